@@ -9,6 +9,10 @@ import (
 type Capacity struct {
 	caps *Caps
 	used []float64
+
+	// Like instances come in long runs, so the latest run is added to used only when that is read.
+	run   Usage
+	count int
 }
 
 // Plenty is more instances than any cap is asked for.
@@ -18,10 +22,10 @@ const Plenty = 1 << 30
 const slack = 1e-9
 
 // Capacity returns the room of an empty fleet.
-func (c *Caps) Capacity() *Capacity { return &Capacity{c, make([]float64, len(c.all))} }
+func (c *Caps) Capacity() *Capacity { return &Capacity{caps: c, used: make([]float64, len(c.all))} }
 
 // Clone returns a room that can be filled without filling this one.
-func (r *Capacity) Clone() *Capacity { return &Capacity{r.caps, slices.Clone(r.used)} }
+func (r *Capacity) Clone() *Capacity { return &Capacity{r.caps, slices.Clone(r.used), r.run, r.count} }
 
 type draw struct {
 	cap    CapID
@@ -48,6 +52,7 @@ func (r *Capacity) draws(s Usage, into *[6]draw) []draw {
 // Fits returns how many of n more usages there is room for, and the cap that
 // refuses the next, or NoCap if all fit.
 func (r *Capacity) Fits(s Usage, n int) (int, CapID) {
+	r.settle()
 	full := NoCap
 	var buffer [6]draw
 	for _, d := range r.draws(s, &buffer) {
@@ -65,8 +70,19 @@ func (r *Capacity) Fits(s Usage, n int) (int, CapID) {
 
 // Take counts n usages, whether they fit or not. A negative n gives them back.
 func (r *Capacity) Take(s Usage, n int) {
-	var buffer [6]draw
-	for _, d := range r.draws(s, &buffer) {
-		r.used[d.cap] += d.amount * float64(n)
+	if s != r.run {
+		r.settle()
 	}
+	r.run, r.count = s, r.count+n
+}
+
+func (r *Capacity) settle() {
+	if r.count == 0 {
+		return
+	}
+	var buffer [6]draw
+	for _, d := range r.draws(r.run, &buffer) {
+		r.used[d.cap] += d.amount * float64(r.count)
+	}
+	r.count = 0
 }

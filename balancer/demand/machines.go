@@ -35,20 +35,20 @@ type Machine struct {
 }
 
 func (w *Work) readMachines() {
-	all := make([]Machine, 0, len(w.Machines))
+	all, n := make([]Machine, len(w.Machines)), 0
 	for _, m := range w.Machines {
-		its := Machine{Tracked: m, Usage: m.Usage, Activity: m.Activity, Draining: m.Phase == state.Draining}
 		if m.Usage.Offer == nil {
 			continue
 		}
-		w.readWorkers(&its)
-		if !m.Serves() {
-			w.noteDoomed(&its)
-			continue
+		its, serves := &all[n], m.Serves()
+		its.Tracked, its.Usage, its.Activity, its.Draining = m, m.Usage, m.Activity, m.Phase == state.Draining
+		if w.readWorkers(its, serves); serves {
+			g := w.Groups[m.Usage.Group.Index]
+			g.Machines = append(g.Machines, its)
+		} else {
+			w.noteDoomed(its)
 		}
-		all = append(all, its)
-		g := w.Groups[m.Usage.Group.Index]
-		g.Machines = append(g.Machines, &all[len(all)-1])
+		n++
 	}
 	for _, p := range w.Pending {
 		for n := 0; p.Usage.Offer != nil && n < p.Outstanding(); n++ {
@@ -109,7 +109,7 @@ func (w *Work) boots(m *Machine, launched state.Time) {
 	m.Free = max(known.Boot-w.Now.Since(launched).Seconds(), known.Boot/10)
 }
 
-func (w *Work) readWorkers(m *Machine) {
+func (w *Work) readWorkers(m *Machine, serves bool) {
 	if m.Activity == fleet.Booting || m.Activity == fleet.Silent {
 		w.boots(m, m.Tracked.Launched)
 		return
@@ -128,7 +128,7 @@ func (w *Work) readWorkers(m *Machine) {
 		}
 		j, free := w.taskOf(worker, known.Hardware)
 		m.Working, m.Free, m.Job = m.Working+1, m.Free+free, cmp.Or(m.Job, j)
-		if j != nil && m.Tracked.Serves() {
+		if j != nil && serves {
 			j.Rented++
 		}
 	}

@@ -24,7 +24,7 @@ type Estimates struct {
 	jobs     []balancer.Job
 	groups   map[string]*Group // by name, as written and in lower case
 	index    map[string]int    // of the jobs that a worker or another job names; -1 if there is no such job
-	hardware map[string]*Hardware
+	hardware map[string]*Hardware // of the studio's workers, by name; made on demand
 	packs    bool // some job is packed by its needs
 }
 
@@ -45,6 +45,9 @@ func New(v *fleet.View) *Estimates {
 	}
 	for id, s := range v.State.Samples.All() {
 		g := e.Group(s.Group)
+		if g.samples == nil {
+			g.samples = make([]sample, 0, pastSamples+openSamples)
+		}
 		g.samples = append(g.samples, sample{id: id, Sample: s})
 	}
 	e.readOffers()
@@ -83,7 +86,7 @@ func (e *Estimates) link() {
 		return
 	}
 	for n := range e.view.Farm.Workers {
-		if w := &e.view.Farm.Workers[n]; w.Job != "" {
+		if w := &e.view.Farm.Workers[n]; w.Job != "" && (n == 0 || w.Job != e.view.Farm.Workers[n-1].Job) {
 			e.index[w.Job] = -1
 		}
 	}

@@ -61,7 +61,9 @@ func (g *Group) summarise() *summary {
 		return g.summary
 	}
 	// A store gives its records back by key.
-	slices.SortStableFunc(g.samples, func(a, b sample) int { return cmp.Compare(a.Seen, b.Seen) })
+	if bySeen := func(a, b sample) int { return cmp.Compare(a.Seen, b.Seen) }; !slices.IsSortedFunc(g.samples, bySeen) {
+		slices.SortStableFunc(g.samples, bySeen)
+	}
 	s := &summary{byName: map[string]sample{}}
 	var loads []float64
 	spreads, squares, measured, longest := 0.5, 0.5*tuning.TaskSpread*tuning.TaskSpread, 0.0, 0.0
@@ -181,17 +183,16 @@ func (g *Group) Arrivals() (rate float64, examples []Example) {
 
 func (g *Group) arrivals() (rate float64, examples []Example) {
 	g.summarise()
-	var ages []float64
+	ages, examples := make([]float64, 0, len(g.samples)), make([]Example, 0, len(g.samples))
 	for _, s := range slices.Backward(g.samples) {
 		if s.Dependent || s.Arrived <= 0 {
 			continue
 		}
 		ages = append(ages, max(1, g.estimates.view.Now.Since(s.Arrived).Seconds()))
-		level := s.Level
 		if s.Doubt == 0 {
-			level = max(s.Guess, g.prior(s.Loads, s.Weight > 1).level)
+			s.seconds = math.Exp(max(s.Guess, g.prior(s.Loads, s.Weight > 1).level))
 		}
-		examples = append(examples, Example{max(s.Loads, 1), math.Exp(level), max(s.Weight, 1)})
+		examples = append(examples, Example{max(s.Loads, 1), s.seconds, max(s.Weight, 1)})
 	}
 	if len(ages) < 3 {
 		return 0, []Example{}

@@ -64,7 +64,7 @@ func (e *Estimates) Learn() {
 		}
 	}
 	for id, s := range samples.All() {
-		if !here[s] && s.Left == 0 {
+		if s.Left == 0 && !here[s] {
 			e.close(s)
 		} else if e.view.Now.Since(s.Left) > sampleLife {
 			samples.Delete(id)

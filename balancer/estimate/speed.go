@@ -60,15 +60,11 @@ func (g *Group) lookUp(h *Hardware) (speed, doubt float64) {
 
 // hardwareOf finds a worker's hardware by its name, or returns nil.
 func (e *Estimates) hardwareOf(worker string) *Hardware {
+	if o := e.view.OfferOf(worker); o != nil {
+		return e.Offers[o.Index].Hardware
+	}
 	if e.hardware == nil {
-		e.hardware = make(map[string]*Hardware, len(e.view.Farm.Workers))
-		for _, m := range slices.Concat(e.view.Gone, e.view.Machines) {
-			if o := m.Usage.Offer; o != nil {
-				for _, w := range m.FarmWorkers() {
-					e.hardware[w.Name] = e.Offers[o.Index].Hardware
-				}
-			}
-		}
+		e.hardware = make(map[string]*Hardware, len(e.view.Studio))
 		for _, c := range e.Crews {
 			for _, w := range c.Online {
 				e.hardware[w.Name] = c.Hardware

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/render-balancer/balancer/balancer"
@@ -81,6 +82,9 @@ func (r *reconciler) countErrors(j *balancer.Job, newErrors bool, finished int, 
 	if len(ours) == 0 || len(j.ElapsedOn) != len(j.Elapsed) {
 		return nil
 	}
+	if !newErrors && !slices.ContainsFunc(ours, func(m *Machine) bool { return m.Errors > 0 }) {
+		return nil
+	}
 	restarted := map[*Machine]bool{}
 	for n, name := range j.ElapsedOn {
 		if newErrors && j.Elapsed[n] <= r.Catalog.Rules.Interval.Seconds() {
@@ -113,12 +117,4 @@ func (r *reconciler) replaceSick(m *Machine, j *balancer.Job) {
 		m.Judged = true
 		r.strike(&m.Origin, 1, state.FailedTasks)
 	}
-}
-
-// machineNamed returns the machine of the worker with a name, or nil.
-func (r *reconciler) machineNamed(worker string) *Machine {
-	if n, shown := r.workerAt[worker]; shown {
-		return r.machineOf[&r.Farm.Workers[n]]
-	}
-	return nil
 }

@@ -17,10 +17,7 @@ func (r *reconciler) readSites() {
 			r.State.Sites.Put(region.SiteKey, region.Site)
 		}
 	}
-	machines := make(map[*state.Instance]*Machine, len(r.all))
-	for _, m := range r.all {
-		machines[m.Instance] = m
-	}
+	bySite := r.recordsBySite()
 	r.timeOutages()
 	var untracked []sighting
 	for key, site := range r.State.Sites.All() {
@@ -28,9 +25,10 @@ func (r *reconciler) readSites() {
 		if !reading.Usable() {
 			continue
 		}
+		records := siteRecords{all: bySite[key]}
 		for n := range reading.Instances {
 			seen := sighting{&reading.Instances[n], key, site, reading}
-			if m := machines[r.State.Instances.Get(state.InstanceKey(key, seen.ID))]; m == nil || !r.see(m, seen) {
+			if m := records.find(seen.ID); m == nil || !r.see(m, seen) {
 				untracked = append(untracked, seen)
 			}
 		}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"time"
 
-	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/state"
 )
 
@@ -13,9 +12,6 @@ type reconciler struct {
 	listing, boot time.Duration
 
 	all []*Machine // gone ones too; Instance is nil in those whose record was dropped
-
-	machineOf map[*balancer.Worker]*Machine
-	workerAt  map[string]int // by name, its position in the snapshot
 
 	// These are filled on demand.
 	byID      map[string][]*Machine
@@ -33,8 +29,11 @@ func Reconcile(s *state.State, obs Observation) *View {
 		listing: timeouts.Listing.Std(), boot: timeouts.Boot.Std(),
 	}
 	r.correctClockJump()
+	machines := make([]Machine, s.Instances.Len())
+	r.all = make([]*Machine, 0, len(machines))
 	for _, i := range s.Instances.All() {
-		r.all = append(r.all, &Machine{Instance: i})
+		m := &machines[len(r.all)]
+		m.Instance, r.all = i, append(r.all, m)
 	}
 	r.readSites()
 	r.readFarm()
@@ -52,7 +51,8 @@ func (r *reconciler) grace() time.Duration { return min(r.listing, r.boot) }
 
 // collect sorts the machines into the view, and forgets what is over.
 func (r *reconciler) collect() {
-	inUse := map[string]bool{}
+	inUse, lastInUse := map[string]bool{}, ""
+	r.Machines = make([]*Machine, 0, len(r.all))
 	for _, m := range r.all {
 		switch {
 		case m.Instance == nil:
@@ -70,8 +70,8 @@ func (r *reconciler) collect() {
 		default:
 			r.Gone = append(r.Gone, m)
 		}
-		if m.Owned() || !m.Foreign {
-			inUse[m.Site] = true
+		if m.Site != lastInUse && (m.Owned() || !m.Foreign) {
+			inUse[m.Site], lastInUse = true, m.Site
 		}
 	}
 	for _, l := range r.State.Launches.All() {

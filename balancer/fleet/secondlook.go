@@ -60,9 +60,9 @@ func SecondLook(v *View, machines []*Machine, farm *balancer.Snapshot, now state
 
 // workersMaybeOn returns, for each machine, the online workers that fit it.
 func workersMaybeOn(machines []*Machine, farm *balancer.Snapshot) [][]*balancer.Worker {
-	var f identity.Fleet
-	for _, m := range machines {
-		f.Machines = append(f.Machines, identityOf(m, identity.Running))
+	f, texts := identity.Fleet{Machines: make([]identity.Machine, len(machines))}, textLists{}
+	for n, m := range machines {
+		texts.describe(&f.Machines[n], m, identity.Running)
 	}
 	found := make([][]*balancer.Worker, len(machines))
 	for n, match := range identity.Resolve(f, farm.Workers) {

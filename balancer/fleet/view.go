@@ -38,6 +38,24 @@ type View struct {
 
 	farmEmpty bool                     // Farm is nil because it has lost all its jobs and workers
 	running   map[string]*balancer.Job // by id; made on demand
+	workerAt  map[string]int           // by name, a worker's position in the snapshot
+	machineOf []*Machine               // by that position
+}
+
+// OfferOf returns the offer of the machine that the worker with a name is on, or nil.
+func (v *View) OfferOf(worker string) *catalog.Offer {
+	if m := v.machineNamed(worker); m != nil {
+		return m.Usage.Offer
+	}
+	return nil
+}
+
+// machineNamed returns the machine that the worker with a name is known to be on, or nil.
+func (v *View) machineNamed(worker string) *Machine {
+	if n, shown := v.workerAt[worker]; shown {
+		return v.machineOf[n]
+	}
+	return nil
 }
 
 // RunningJob finds a job with running tasks by its id, or returns nil.

@@ -97,6 +97,8 @@ func servedGroups(w *balancer.Worker) []string {
 
 // holder is a worker that may hold tasks.
 type holder struct {
+	*balancer.Worker // nil if it holds none
+
 	cpus float64 // 0 if unknown
 	free float64 // the share of it that no task is counted on yet
 }
@@ -114,6 +116,39 @@ func (h *holder) hold(j *balancer.Job, n int) int {
 	return n
 }
 
+func holdersByJob(holders []holder) map[string][]*holder {
+	byJob := map[string][]*holder{}
+	for n := range holders {
+		if h := &holders[n]; h.Worker != nil {
+			byJob[h.Job] = append(byJob[h.Job], h)
+		}
+	}
+	return byJob
+}
+
+// holderPool names the holders of a group: all, or only those that name no job.
+type holderPool struct {
+	group   string
+	jobless bool
+}
+
+func holdersByPool(holders []holder) map[holderPool][]*holder {
+	pools := map[holderPool][]*holder{}
+	for n := range holders {
+		h := &holders[n]
+		if h.Worker == nil {
+			continue
+		}
+		for _, g := range servedGroups(h.Worker) {
+			pools[holderPool{g, false}] = append(pools[holderPool{g, false}], h)
+			if h.Job == "" {
+				pools[holderPool{g, true}] = append(pools[holderPool{g, true}], h)
+			}
+		}
+	}
+	return pools
+}
+
 // unexplainedTasks shares out each job's running tasks among the workers that
 // the farm shows at work, and counts what is left over.
 //
@@ -124,43 +159,37 @@ func (h *holder) hold(j *balancer.Job, n int) int {
 // first to the workers that name their job, and then to others of their group:
 // to those that name no job or, if the farm packs tasks, to any with room left.
 func (r *reconciler) unexplainedTasks() map[string]int {
-	type pool struct {
-		group   string
-		jobless bool
-	}
-	byName, byJob, pools := map[string]*holder{}, map[string][]*holder{}, map[pool][]*holder{}
-	for n := range r.Farm.Workers {
-		w := &r.Farm.Workers[n]
-		m := r.machineOf[w]
+	holders := make([]holder, len(r.Farm.Workers)) // by position
+	for n := range holders {
+		w, m := &r.Farm.Workers[n], r.machineOf[n]
 		onDeadMachine := m != nil && m.Phase == state.Gone
 		if w.State != balancer.WorkerBusy && (w.Job == "" || w.State == balancer.WorkerIdle || !online(w) && !onDeadMachine) {
 			continue
 		}
-		h := &holder{cpus: w.Resources.CPUs, free: 1}
-		if m != nil && m.Usage.Offer != nil {
-			h.cpus = cmp.Or(h.cpus, m.Usage.Offer.Size.CPUs)
-		}
-		byName[w.Name], byJob[w.Job] = h, append(byJob[w.Job], h)
-		for _, g := range servedGroups(w) {
-			pools[pool{g, false}] = append(pools[pool{g, false}], h)
-			if w.Job == "" {
-				pools[pool{g, true}] = append(pools[pool{g, true}], h)
-			}
+		if holders[n] = (holder{Worker: w, cpus: w.Resources.CPUs, free: 1}); m != nil && m.Usage.Offer != nil {
+			holders[n].cpus = cmp.Or(w.Resources.CPUs, m.Usage.Offer.Size.CPUs)
 		}
 	}
+	var byJob map[string][]*holder // these two are made on demand
+	var pools map[holderPool][]*holder
 	named := func(j *balancer.Job) bool { return len(j.ElapsedOn) == j.Running && !slices.Contains(j.ElapsedOn, "") }
 	left := make([]int, len(r.Farm.Jobs))
 	for n := range r.Farm.Jobs {
 		j := &r.Farm.Jobs[n]
 		if left[n] = j.Running; named(j) {
 			for _, name := range j.ElapsedOn {
-				if h := byName[name]; h != nil && j.Packs {
+				if at, shown := r.workerAt[name]; !shown || holders[at].Worker == nil {
+					continue
+				} else if j.Packs {
 					left[n]--
-				} else if h != nil {
-					left[n] -= h.hold(j, 1)
+				} else {
+					left[n] -= holders[at].hold(j, 1)
 				}
 			}
 		} else if j.Running > 0 {
+			if byJob == nil {
+				byJob = holdersByJob(holders)
+			}
 			for _, h := range byJob[j.ID] {
 				left[n] -= h.hold(j, left[n])
 			}
@@ -173,7 +202,10 @@ func (r *reconciler) unexplainedTasks() map[string]int {
 			continue
 		}
 		group := strings.ToLower(j.Group)
-		for _, p := range []pool{{group, !j.Packs}, {balancer.AnyGroup, !j.Packs}} {
+		if pools == nil {
+			pools = holdersByPool(holders)
+		}
+		for _, p := range []holderPool{{group, !j.Packs}, {balancer.AnyGroup, !j.Packs}} {
 			for !named(j) && left[n] > 0 && len(pools[p]) > 0 {
 				if left[n] -= pools[p][0].hold(j, left[n]); left[n] > 0 {
 					pools[p] = pools[p][1:]

@@ -55,13 +55,17 @@ func (r *reconciler) readWorkers() {
 
 	var foreign []*balancer.Worker
 	unclear := map[*identity.Candidates]*unclearWorkers{}
-	r.machineOf = make(map[*balancer.Worker]*Machine, len(machines))
+	r.machineOf = make([]*Machine, len(matches))
+	first := make([]*balancer.Worker, len(machines)) // room for the one worker that most machines have
 	for n, match := range matches {
 		w := &r.Farm.Workers[n]
 		switch at, known := match.Machine(); {
 		case known:
 			m := machines[at]
-			m.workers, m.weak, r.machineOf[w] = append(m.workers, w), m.weak || match.Weak, m
+			if m.workers == nil {
+				m.workers = first[at:at:at+1]
+			}
+			m.workers, m.weak, r.machineOf[n] = append(m.workers, w), m.weak || match.Weak, m
 		case match.Verdict() == identity.Unclear:
 			u := unclear[match.Candidates]
 			if u == nil {
@@ -82,13 +86,15 @@ func (r *reconciler) readWorkers() {
 	}
 	r.noteStudio(foreign)
 	for at, m := range machines {
-		// A machine remembers a worker until the farm shows it elsewhere.
-		remembered := m.Workers.Where(func(name string) bool {
-			n, shown := position[name]
-			return shown && matches[n].Has(at) || !shown && m.Phase != state.Gone
-		})
-		if m.Workers = remembered.With(namesOf(m.workers)); m.Workers != remembered {
-			m.Enrolled = false
+		if unchanged := len(m.workers) == 1 && string(m.Workers) == m.workers[0].Name; !unchanged {
+			// A machine remembers a worker until the farm shows it elsewhere.
+			remembered := m.Workers.Where(func(name string) bool {
+				n, shown := position[name]
+				return shown && matches[n].Has(at) || !shown && m.Phase != state.Gone
+			})
+			if m.Workers = remembered.With(namesOf(m.workers)); m.Workers != remembered {
+				m.Enrolled = false
+			}
 		}
 		if m.Phase == state.Gone {
 			r.readLeftovers(m)
@@ -130,26 +136,35 @@ func (r *reconciler) identify(machines []*Machine) identity.Fleet {
 	for _, l := range r.State.Launches.All() {
 		f.Unnamed = f.Unnamed || !l.Tags
 	}
+	texts := make(textLists, 0, 2*len(machines))
 	for n, m := range machines {
-		f.Machines[n] = identityOf(m, r.presence(m))
+		texts.describe(&f.Machines[n], m, r.presence(m))
 		f.Unnamed = f.Unnamed || m.Phase == state.Lookalike && m.Hostname == "" && m.Joined == 0 && r.Now.Since(m.Recorded) < r.boot
 	}
 	return f
 }
 
-func identityOf(m *Machine, presence identity.Presence) identity.Machine {
-	described := identity.Machine{
-		ID: m.ID, UniqueName: m.UniqueName, Workers: m.Workers.List(), Owned: m.Owned(), Presence: presence, Launched: m.Launched.Std(),
-	}
+// textLists holds the lists of many machines end to end, which saves an allocation for each.
+type textLists []string
+
+func (t *textLists) add(list state.StringList) []string {
+	from := len(*t)
+	*t = list.AppendTo(*t)
+	return slices.Clip((*t)[from:])
+}
+
+// describe fills in what package identity is told of a machine.
+func (t *textLists) describe(described *identity.Machine, m *Machine, presence identity.Presence) {
+	described.ID, described.UniqueName, described.Workers = m.ID, m.UniqueName, t.add(m.Workers)
+	described.Owned, described.Presence, described.Launched = m.Owned(), presence, m.Launched.Std()
 	// The names of a machine that is gone count only while a worker that it had
 	// started at the last moment may still show up.
 	if m.Phase != state.Gone || (m.Joined == 0 && presence != identity.Lapsed) {
-		described.Hostname, described.Addresses = m.Hostname, m.Addresses.List()
+		described.Hostname, described.Addresses = m.Hostname, t.add(m.Addresses)
 	}
 	if presence == identity.Lapsed && m.Joined != 0 {
 		described.Addresses = nil // they may be anybody's by now, and its own worker is known by name
 	}
-	return described
 }
 
 func (r *reconciler) presence(m *Machine) identity.Presence {

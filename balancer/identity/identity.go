@@ -123,9 +123,8 @@ func Resolve(f Fleet, workers []balancer.Worker) []Match {
 }
 
 func (x *index) match(w *balancer.Worker) Match {
-	remembered := x.byWorker[w.Name]
 	offline := w.State == balancer.WorkerOffline
-	if offline && len(remembered) == 0 {
+	if offline && len(x.lastSeenOn(w)) == 0 {
 		return Match{} // a farm keeps old records for years, and they say nothing of a new machine
 	}
 	if w.InstanceID != "" {
@@ -133,9 +132,10 @@ func (x *index) match(w *balancer.Worker) Match {
 		return Match{Candidates: x.candidates(x.withID(w))}
 	}
 	if only, ok := x.withUniqueName(w); ok {
-		return Match{Candidates: x.candidates([]int{only})}
+		return Match{Candidates: x.candidates(x.only(only))}
 	}
 	found, byName := x.fitting(w)
+	remembered := x.lastSeenOn(w)
 	found = x.with(found, remembered)
 	if found == nil {
 		return Match{}

@@ -16,9 +16,12 @@ const crowd = 16
 // Machines, in rising order.
 type index struct {
 	Fleet
-	byWorker map[string][]int
+	// Most lists and candidates are of one machine. They are parts of these, by position.
+	positions []int
+	alone     []Candidates
 
 	// These are made when the first worker needs them.
+	byWorker  map[string][]int
 	byID      map[string][]int
 	byHost    map[hostKey][]int
 	byAddress map[netip.Addr][]int
@@ -40,13 +43,36 @@ type crowdKey struct {
 }
 
 func newIndex(f Fleet) *index {
-	x := &index{Fleet: f, byWorker: make(map[string][]int, len(f.Machines))}
-	for n := range f.Machines {
-		for _, name := range f.Machines[n].Workers {
-			x.byWorker[name] = append(x.byWorker[name], n)
-		}
+	x := &index{Fleet: f, positions: make([]int, len(f.Machines)), alone: make([]Candidates, len(f.Machines))}
+	for n := range x.positions {
+		x.positions[n] = n
 	}
 	return x
+}
+
+// only is the list of one machine.
+func (x *index) only(n int) []int { return x.positions[n : n+1 : n+1] }
+
+// file adds a machine to the list under a key.
+func file[K comparable](x *index, lists map[K][]int, key K, n int) {
+	if list := lists[key]; list != nil {
+		lists[key] = append(list, n)
+	} else {
+		lists[key] = x.only(n)
+	}
+}
+
+// lastSeenOn returns the machines that a worker was last seen on.
+func (x *index) lastSeenOn(w *balancer.Worker) []int {
+	if x.byWorker == nil {
+		x.byWorker = make(map[string][]int, len(x.Machines))
+		for n := range x.Machines {
+			for _, name := range x.Machines[n].Workers {
+				file(x, x.byWorker, name, n)
+			}
+		}
+	}
+	return x.byWorker[w.Name]
 }
 
 // withID returns the machines with the instance id that a worker reports. Two
@@ -55,8 +81,7 @@ func (x *index) withID(w *balancer.Worker) []int {
 	if x.byID == nil {
 		x.byID = make(map[string][]int, len(x.Machines))
 		for n := range x.Machines {
-			id := lastPart(x.Machines[n].ID)
-			x.byID[id] = append(x.byID[id], n)
+			file(x, x.byID, lastPart(x.Machines[n].ID), n)
 		}
 	}
 	found := x.prefer(x.byID[lastPart(w.InstanceID)], func(m *Machine) bool { return m.ID == w.InstanceID })
@@ -82,7 +107,7 @@ func (x *index) withHost(w *balancer.Worker) (exact, bare []int, key hostKey) {
 		for n := range x.Machines {
 			if short, domain := splitHost(x.Machines[n].Hostname); short != "" {
 				for _, key := range []hostKey{{short: short, anyDomain: true}, {short: short, domain: domain}} {
-					x.byHost[key] = append(x.byHost[key], n)
+					file(x, x.byHost, key, n)
 				}
 			}
 		}
@@ -102,7 +127,7 @@ func (x *index) withAddress(w *balancer.Worker) (found []int, crowded netip.Addr
 		x.byAddress = make(map[netip.Addr][]int, len(x.Machines))
 		for n := range x.Machines {
 			for _, a := range addressesOf(x.Machines[n].Hostname, x.Machines[n].Addresses) {
-				x.byAddress[a] = append(x.byAddress[a], n)
+				file(x, x.byAddress, a, n)
 			}
 		}
 	}
@@ -189,6 +214,11 @@ func (x *index) candidates(machines []int) *Candidates {
 		return nil
 	}
 	machines = x.prefer(machines, func(m *Machine) bool { return m.Presence != Lapsed })
+	if len(machines) == 1 {
+		alone := &x.alone[machines[0]]
+		*alone = Candidates{Machines: x.only(machines[0]), Complete: true, Owned: x.Machines[machines[0]].Owned}
+		return alone
+	}
 	return &Candidates{Machines: machines, Complete: true, Owned: !slices.ContainsFunc(machines, func(n int) bool { return !x.Machines[n].Owned })}
 }
 

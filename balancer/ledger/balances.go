@@ -71,12 +71,13 @@ func (c *Calendar) balances(v *fleet.View) *Balances {
 			s.Month, s.Uncertain = s.Month+booked.Total, s.Uncertain+booked.Uncertain
 		}
 	}
+	dayStart, monthStart := state.At(day.start), state.At(month.start)
 	for meter := range meters(v.State) {
 		s.PerHour += meter.Rate
 		if meter.Use == state.UseUncertain {
-			s.Uncertain += openCost(meter, month, v.Now)
+			s.Uncertain += costSince(meter, monthStart, v.Now)
 		} else {
-			s.Today, s.Month = s.Today+openCost(meter, day, v.Now), s.Month+openCost(meter, month, v.Now)
+			s.Today, s.Month = s.Today+costSince(meter, dayStart, v.Now), s.Month+costSince(meter, monthStart, v.Now)
 		}
 		b.addOpen(meter)
 	}
@@ -92,17 +93,13 @@ func (c *Calendar) balances(v *fleet.View) *Balances {
 
 // addOpen adds an open stretch to the jobs and projects that pay for it.
 func (b *Balances) addOpen(meter *state.Meter) {
-	payers := 0.0
-	for range meter.Payers.All() {
-		payers++
-	}
 	own := state.Meter{Since: meter.Since}
 	if meter.Use != state.UseUncertain {
-		own.Rate = meter.Rate / payers
+		own.Rate = meter.Rate / float64(meter.Payers.Len())
 	}
 	for id := range meter.Payers.All() {
 		f := b.open[id]
-		b.open[id] = flow{f.spent + openCost(&own, period{}, b.view.Now), f.perHour + own.Rate}
+		b.open[id] = flow{f.spent + costSince(&own, 0, b.view.Now), f.perHour + own.Rate}
 		if p := b.projectOf(id); p != nil {
 			p.spent, p.perHour = p.spent+openCost(&own, p.period, b.view.Now), p.perHour+own.Rate
 			p.lately += openCost(&own, p.recent, b.view.Now)
@@ -115,7 +112,12 @@ func openCost(meter *state.Meter, p period, now state.Time) float64 {
 	if !p.end.IsZero() {
 		now = min(now, state.At(p.end))
 	}
-	return max(0, now.Since(max(state.At(p.start), meter.Since)).Hours()) * meter.Rate
+	return costSince(meter, state.At(p.start), now)
+}
+
+// costSince is the part of a meter's open stretch that lies after some time.
+func costSince(meter *state.Meter, from, now state.Time) float64 {
+	return max(0, now.Since(max(from, meter.Since)).Hours()) * meter.Rate
 }
 
 // projectOf returns the configured project of the job with an id, or nil.

@@ -3,6 +3,7 @@ package playout
 import (
 	"math"
 	"slices"
+	"sort"
 )
 
 // Never is the time of something that does not happen.
@@ -30,12 +31,7 @@ func (p *Pool) Add(at, workers float64) {
 		return
 	}
 	// While a pool is being filled its cohorts are sorted, which is also a heap.
-	i, _ := slices.BinarySearchFunc(p.free, 0.8*at-1, func(c cohort, at float64) int {
-		if c.at < at {
-			return -1
-		}
-		return 1
-	})
+	i := sort.Search(len(p.free), func(i int) bool { return p.free[i].at >= 0.8*at-1 })
 	if i == len(p.free) || p.free[i].at > 1.25*at+1 {
 		p.free = slices.Insert(p.free, i, cohort{at, workers})
 		return

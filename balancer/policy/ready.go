@@ -41,14 +41,18 @@ func worthReady(w *demand.Work, g *demand.Group, s *demand.Source, there float64
 	worth := demand.UsualCost(w.Catalog, g.Group) / demand.Hour
 	// Where several jobs come within a boot time, they share the machines.
 	sharing := max(1, rate*s.Boot)
-	return sort.Search(most, func(n int) bool {
+	enough := func(n int) bool {
 		saves, ready := 0.0, (float64(n)*s.Workers+there)/sharing
 		for _, e := range examples {
 			loss := func(ready float64) float64 { return lossOf(e.Loads, e.Seconds/s.Speed, worth*e.Weight, ready, s) }
 			saves += (loss(ready) - loss(ready+s.Workers/sharing)) / float64(len(examples))
 		}
 		return weight*rate*saves < s.Price
-	})
+	}
+	if most == 0 || enough(0) {
+		return 0
+	}
+	return sort.Search(most, enough)
 }
 
 // standing is the launch that a stream of small jobs is worth. Each is over before

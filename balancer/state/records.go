@@ -36,12 +36,12 @@ func (s Site) Key() string { return Digest(s.Region, s.Provider, s.Settings)[:12
 
 // Digest is 32 hex digits that depend on every part.
 func Digest(parts ...string) string {
-	h := sha256.New()
+	text := make([]byte, 0, 256)
 	for _, p := range parts {
-		h.Write([]byte(p))
-		h.Write([]byte(wordBreak))
+		text = append(append(text, p...), wordBreak...)
 	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
 }
 
 // Failure is a way in which an instance fails.

@@ -49,7 +49,15 @@ func (w StringList) All() iter.Seq[string] {
 }
 
 // List returns the texts.
-func (w StringList) List() []string { return slices.Collect(w.All()) }
+func (w StringList) List() []string { return w.AppendTo(nil) }
+
+// AppendTo appends the texts to a list.
+func (w StringList) AppendTo(list []string) []string {
+	for word := range w.All() {
+		list = append(list, word)
+	}
+	return list
+}
 
 // Len is the number of texts.
 func (w StringList) Len() int { return min(len(w), strings.Count(string(w), wordBreak)+1) }
@@ -84,7 +92,12 @@ func (w StringList) With(texts []string) StringList {
 
 // Where returns the texts that pass a test.
 func (w StringList) Where(test func(string) bool) StringList {
-	return StringListOf(slices.DeleteFunc(w.List(), func(text string) bool { return !test(text) }))
+	var few [4]string
+	all := w.AppendTo(few[:0])
+	if kept := slices.DeleteFunc(all, func(text string) bool { return !test(text) }); len(kept) < len(all) {
+		return StringListOf(kept)
+	}
+	return w
 }
 
 // MarshalJSONTo implements json.MarshalerTo.

@@ -78,6 +78,9 @@ type Job struct {
 	ElapsedOn   []string  // the worker of each entry of Elapsed, or nothing
 }
 
+// HasTasks reports whether any of its tasks is yet to finish.
+func (j *Job) HasTasks() bool { return j.Queued > 0 || j.Running > 0 || j.Waiting > 0 }
+
 // WorkerState is what a worker is doing.
 type WorkerState string
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/render-balancer/balancer/balancer/catalog"
-	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/playout"
 )
 
@@ -82,13 +81,10 @@ func (w *Work) bound() {
 // share applies the bounds that hold for the studio's workers too.
 func (w *Work) share(j *Job) {
 	j.Workers = j.holds()
-	if j.Room, j.Width = j.Loads, playout.Never; j.Loads == 0 {
+	if j.Room = j.Loads; j.Loads == 0 {
 		j.Room = j.Later
 	}
-	if j.MachineLimit > 0 {
-		j.Width = estimate.Count(j.MachineLimit)
-		j.cut(j.Width-j.Workers, Bound{Kind: ByMachineLimit})
-	}
+	j.cut(j.Width-j.Workers, Bound{Kind: ByMachineLimit})
 	for _, l := range j.limits {
 		if l.Known && l.free < playout.Never {
 			j.Width = min(j.Width, max(1, l.usable()/l.per(j)))
@@ -113,7 +109,7 @@ func (w *Work) mayRent(j *Job, money *purses) float64 {
 		return playout.Never
 	}
 	switch {
-	case j.Hold != "" || j.NeverRents:
+	case j.onHold:
 		return stop(ByHold)
 	case len(j.class.queue.Offers) == 0:
 		return stop(ByFit)

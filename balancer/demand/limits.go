@@ -63,8 +63,7 @@ func (ls *limits) of(j *Job) []*Limit {
 	return slices.Clip(ls.lists[from:])
 }
 
-// readLimits joins the farm's limits with the configuration's. Where the farm
-// does not say how many are in use, the running tasks do.
+// readLimits joins the farm's limits with the configuration's.
 func (w *Work) readLimits() {
 	ls := &w.limits
 	ls.byName = make(map[string]*Limit, len(w.Farm.Limits))
@@ -80,8 +79,12 @@ func (w *Work) readLimits() {
 			l.Max, l.Known = balancer.Unlimited, true // they can be had by the hour
 		}
 	}
+}
+
+// countLicences finds how many are free. Where the farm does not say how many are
+// in use, the running tasks do.
+func (w *Work) countLicences() {
 	for _, j := range w.Order {
-		j.limits = ls.of(j)
 		for _, l := range j.limits {
 			held := j.holds()
 			ours := min(j.Rented, held)
@@ -91,7 +94,7 @@ func (w *Work) readLimits() {
 			l.held, l.ours = l.held+held, l.ours+ours
 		}
 	}
-	for _, l := range ls.all {
+	for _, l := range w.limits.all {
 		if !l.counted {
 			l.InUse = int(l.held)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/explain"
 	"github.com/render-balancer/balancer/balancer/ledger"
+	"github.com/render-balancer/balancer/balancer/playout"
 )
 
 const (
@@ -84,6 +85,9 @@ func (w *Work) newPurses() *purses {
 
 // of returns the purses that a job shares with others. Either may be nil.
 func (p *purses) of(j *Job) [2]*purse {
+	if len(p.Catalog.Rules.Projects) == 0 && p.reserve == nil {
+		return [2]*purse{}
+	}
 	project, known := p.projects[j.Project]
 	if !known {
 		lower := strings.ToLower(j.Project)
@@ -104,8 +108,7 @@ func (p *purses) of(j *Job) [2]*purse {
 // A drained machine finishes its task, so that is the least that stopping costs.
 func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 	shared := p.of(j)
-	ceiling, hasCeiling := p.money.Job(j.Job)
-	loads := j.Loads + j.Later
+	loads, hasCeiling := j.Loads+j.Later, j.ceiling < playout.Never
 	if loads == 0 || !hasCeiling && shared == [2]*purse{} {
 		return nil
 	}
@@ -123,13 +126,19 @@ func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 		}
 	}
 	if hasCeiling {
-		left := max(0, ceiling.Left()-p.running[j])
+		left := j.ceiling
+		if j.Rented > 0 {
+			left = max(0, left-p.running[j])
+		}
 		workers := math.Ceil(left / each)
-		if least > ceiling.Left() {
+		if least > j.ceiling {
 			// The studio does its share of the work for nothing, so with so few rented workers it still fits.
 			workers = min(workers, max(sampleWorkers, math.Floor(left*j.class.speed/(expected-left))))
 		}
-		bound(ceiling, workers, least)
+		if workers < loads {
+			ceiling, _ := p.money.Job(j.Job)
+			bound(ceiling, workers, least)
+		}
 	}
 	for _, s := range shared {
 		if s != nil {

@@ -208,10 +208,10 @@ func (p *play) conclude(j *Job, left, stop, speed float64) {
 			}
 		}
 		out.First = min(out.First, out.Last)
-	case left > 0 || j.Waiting > 0 && len(j.Inputs) == 0:
+	case left > 0 || j.waits && len(j.Inputs) == 0:
 		out.Short, out.Last = left, playout.Never
 	}
-	if j.Loads+j.Later > 0 || j.Waiting > 0 {
+	if j.Loads+j.Later > 0 || j.waits {
 		if j.Width < playout.Never {
 			out.Last = max(out.Last, min(out.First, out.Last)+(j.Work()/j.Width-j.Seconds)/speed)
 		}

@@ -13,8 +13,8 @@ import (
 // that waits for nothing that the farm shows is no demand: nobody knows when it can run.
 func (w *Work) link() {
 	for _, j := range w.Order {
-		for n := 0; j.Waiting > 0 && n < len(j.After); n++ {
-			if i := w.Estimates.Index(j.After[n]); i >= 0 && i != j.Index && hasTasks(w.Jobs[i].Job) {
+		for n := 0; j.waits && n < len(j.After); n++ {
+			if i := w.Estimates.Index(j.After[n]); i >= 0 && i != j.Index && w.Jobs[i].HasTasks() {
 				j.Inputs = append(j.Inputs, w.Jobs[i])
 			}
 		}
@@ -22,7 +22,7 @@ func (w *Work) link() {
 			j.Later, j.Release = j.loads(estimate.Count(j.Waiting)), 0
 		}
 		for _, input := range j.Inputs {
-			if input.Loads > 0 || input.Waiting > 0 {
+			if input.Loads > 0 || input.waits {
 				j.Release = playout.Never
 				break
 			}
@@ -48,7 +48,9 @@ func (w *Work) schedule() {
 	for _, g := range w.Groups {
 		g.measure()
 	}
-	w.shareBatches()
+	if w.batches {
+		w.shareBatches()
+	}
 	for _, j := range w.dependantsFirst() {
 		w.pace(j)
 		for _, input := range j.Inputs {

@@ -5,7 +5,6 @@
 package demand
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -45,6 +44,7 @@ type Work struct {
 	classes  map[classKey]*class
 	studio   studio
 	limits   limits
+	batches  bool                // some job is in one
 	onJob    map[*Job][]*Machine // made on demand
 }
 
@@ -115,6 +115,10 @@ type Job struct {
 	held   float64 // the workers that the farm shows on it
 	dealt  float64 // workers that have been given one of its running tasks
 	doomed float64 // tasks that will be lost with a spot machine
+
+	ceiling       float64 // what is left of it, or Never
+	queued        int32
+	waits, onHold bool // it has waiting tasks; the farm or a rule keeps it from renting
 }
 
 // Work is the time of all its loads that have yet to start, at speed 1.
@@ -142,12 +146,13 @@ func Read(v *fleet.View, money *ledger.Balances, known *estimate.Estimates) *Wor
 		}
 	}
 	if v.Farm != nil {
+		w.readLimits()
 		w.readJobs()
 	}
 	w.readMachines()
 	if v.Farm != nil {
 		w.readStudio()
-		w.readLimits()
+		w.countLicences()
 		w.link()
 		w.bound()
 	}
@@ -171,29 +176,40 @@ func Priority(j *balancer.Job) float64 {
 // inFarmOrder returns the places of the snapshot's jobs in the order in which the farm
 // serves them, and how many have tasks left. Those that have none come last.
 func inFarmOrder(jobs []balancer.Job) (places []int, unfinished int) {
-	type turn struct {
-		priority float64
-		index    int
+	// A counting sort, since a farm has few priorities.
+	rank := func(j *balancer.Job) float64 {
+		if j.HasTasks() {
+			return Priority(j)
+		}
+		return -1
 	}
-	turns := make([]turn, len(jobs))
+	var ranks []float64
+	numbers, places := map[float64]int{}, make([]int, len(jobs))
+	var next []int // by the number of a rank: first how many have it, then its next place
 	for n := range jobs {
-		turns[n] = turn{-1, n}
-		if hasTasks(&jobs[n]) {
-			turns[n].priority, unfinished = Priority(&jobs[n]), unfinished+1
+		r := rank(&jobs[n])
+		number, known := numbers[r]
+		if !known {
+			number, numbers[r], ranks, next = len(ranks), len(ranks), append(ranks, r), append(next, 0)
+		}
+		places[n], next[number] = number, next[number]+1
+	}
+	slices.Sort(ranks)
+	place := 0
+	for _, r := range slices.Backward(ranks) {
+		if next[numbers[r]], place = place, place+next[numbers[r]]; r >= 0 {
+			unfinished = place
 		}
 	}
-	slices.SortFunc(turns, func(a, b turn) int { return cmp.Or(cmp.Compare(b.priority, a.priority), a.index-b.index) })
-	places = make([]int, len(jobs))
-	for place, t := range turns {
-		places[t.index] = place
+	for n, number := range places {
+		places[n], next[number] = next[number], next[number]+1
 	}
 	return places, unfinished
 }
 
-func hasTasks(j *balancer.Job) bool { return j.Queued > 0 || j.Running > 0 || j.Waiting > 0 }
-
 func (w *Work) readJobs() {
-	// Most passes go in the farm's order, so the jobs lie in memory in that order.
+	// Most passes go in the farm's order, so the jobs lie in memory in that order. The
+	// snapshot does not, and is slow to read in it, so this pass takes what they all need.
 	places, unfinished := inFarmOrder(w.Farm.Jobs)
 	jobs, terms := make([]Job, len(places)), NewTermsReader(w.Catalog, w.State, w.Now.Std())
 	w.Jobs, w.Order = make([]*Job, len(jobs)), make([]*Job, unfinished)
@@ -208,7 +224,17 @@ func (w *Work) readJobs() {
 			j.Group = w.Groups[known.Config.Index]
 		}
 		j.Terms, j.Time, j.class = terms.Of(j.Job, known.Config), w.Estimates.Task(n), w.classOf(j, known)
-		j.Each = j.class.each(j.Job)
+		j.Each, j.Width, j.ceiling = j.class.each(j.Job), playout.Never, playout.Never
+		j.waits, j.onHold, w.batches = j.Waiting > 0, j.Hold != "" || j.NeverRents, w.batches || j.Batch != ""
+		if j.MachineLimit > 0 {
+			j.Width = estimate.Count(j.MachineLimit)
+		}
+		if b, has := w.money.Job(j.Job); has {
+			j.ceiling = b.Left()
+		}
+		if j.queued = int32(estimate.Count(j.Queued)); place < unfinished {
+			j.limits = w.limits.of(j)
+		}
 		j.Loads = j.loads(estimate.Count(j.Queued))
 		if j.held = math.Ceil(estimate.Count(j.Running) / max(1, estimate.Count(j.Concurrent))); j.Packs {
 			j.held = min(j.held, 1)
@@ -219,8 +245,8 @@ func (w *Work) readJobs() {
 		j := &jobs[n]
 		if w.Order[n] = j; j.Group != nil {
 			j.Turn, j.TasksAhead = len(j.Group.Jobs), j.Group.Tasks
-			j.Group.Jobs, j.Group.Tasks = append(j.Group.Jobs, j), j.Group.Tasks+int(estimate.Count(j.Queued))
-			if len(j.Pools) > 0 {
+			j.Group.Jobs, j.Group.Tasks = append(j.Group.Jobs, j), j.Group.Tasks+int(j.queued)
+			if len(j.class.example.Pools) > 0 {
 				j.Group.pooled = append(j.Group.pooled, j)
 			}
 		}

@@ -22,10 +22,10 @@ type Estimates struct {
 
 	view     *fleet.View
 	jobs     []balancer.Job
-	groups   map[string]*Group // by name, as written and in lower case
-	index    map[string]int    // of the jobs that a worker or another job names; -1 if there is no such job
+	groups   map[string]*Group    // by name, as written and in lower case
+	index    map[string]int       // of the jobs that a worker or another job names; -1 if there is no such job
 	hardware map[string]*Hardware // of the studio's workers, by name; made on demand
-	packs    bool // some job is packed by its needs
+	packs    bool                 // some job is packed by its needs
 }
 
 // Links is what the rest of a snapshot says of one job.

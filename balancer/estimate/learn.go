@@ -39,7 +39,7 @@ func (e *Estimates) Learn() {
 	samples := &e.view.State.Samples
 	open, all := map[*Group]int{}, 0
 	here := make(map[*state.Sample]bool, min(samples.Len(), len(e.jobs)))
-	var unknown []int
+	unknown := make([]int, 0, len(e.jobs))
 	for n := range e.jobs {
 		if j := &e.jobs[n]; j.Queued <= 0 && j.Running <= 0 {
 			continue

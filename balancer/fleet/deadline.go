@@ -168,21 +168,23 @@ func (r *reconciler) rememberTaskTimes() {
 func timeTasks(jobs []balancer.Job, counts func(*balancer.Job) bool) map[string]state.Timing {
 	const most = 365 * 24 * 3600 // seconds; more is a mistake, and would overflow a Duration
 	timings := map[string]state.Timing{}
+	note := func(group string, its state.Timing) {
+		old := timings[group]
+		if both := (state.Timing{Longest: max(old.Longest, its.Longest), Unknown: old.Unknown || its.Unknown}); both != old {
+			timings[group] = both
+		}
+	}
 	for n := range jobs {
-		j := &jobs[n]
-		if !counts(j) {
-			continue
-		}
-		longest := longestFinished(j)
-		for _, group := range []string{strings.ToLower(j.Group), balancer.AnyGroup} {
-			timing := timings[group]
-			if longest > 0 {
-				timing.Longest = max(timing.Longest, min(longest, most))
-			} else {
-				timing.Unknown = true
+		if j := &jobs[n]; counts(j) {
+			its := state.Timing{Unknown: true}
+			if longest := longestFinished(j); longest > 0 {
+				its = state.Timing{Longest: min(longest, most)}
 			}
-			timings[group] = timing
+			note(strings.ToLower(j.Group), its)
 		}
+	}
+	for _, timing := range timings {
+		note(balancer.AnyGroup, timing)
 	}
 	return timings
 }

@@ -63,7 +63,7 @@ func (r *reconciler) readWorkers() {
 		case known:
 			m := machines[at]
 			if m.workers == nil {
-				m.workers = first[at:at:at+1]
+				m.workers = first[at : at : at+1]
 			}
 			m.workers, m.weak, r.machineOf[n] = append(m.workers, w), m.weak || match.Weak, m
 		case match.Verdict() == identity.Unclear:

@@ -23,17 +23,14 @@ type index struct {
 	// These are made when the first worker needs them.
 	byWorker  map[string][]int
 	byID      map[string][]int
+	byShort   map[string][]int // by short host name, whatever the domain
 	byHost    map[hostKey][]int
 	byAddress map[netip.Addr][]int
 	crowds    map[crowdKey]*Candidates
 }
 
-// hostKey files a machine under its short host name, once with its domain, which
-// may be empty, and once for any domain.
-type hostKey struct {
-	short, domain string
-	anyDomain     bool
-}
+// hostKey is a short host name with its domain, which may be empty.
+type hostKey struct{ short, domain string }
 
 // crowdKey is all that the candidates among a crowd depend on.
 type crowdKey struct {
@@ -100,24 +97,28 @@ func (x *index) withUniqueName(w *balancer.Worker) (int, bool) {
 }
 
 // withHost returns the machines that have the worker's host name with its
-// domain, and those that have it with no domain.
+// domain, and those that have it with no domain. A short name fits any domain.
 func (x *index) withHost(w *balancer.Worker) (exact, bare []int, key hostKey) {
+	if key.short, key.domain = splitHost(hostOf(w)); key.domain == "" {
+		if x.byShort == nil {
+			x.byShort = make(map[string][]int, len(x.Machines))
+			x.eachHost(func(host hostKey, n int) { file(x, x.byShort, host.short, n) })
+		}
+		return x.byShort[key.short], nil, key
+	}
 	if x.byHost == nil {
-		x.byHost = make(map[hostKey][]int, 2*len(x.Machines))
-		for n := range x.Machines {
-			if short, domain := splitHost(x.Machines[n].Hostname); short != "" {
-				for _, key := range []hostKey{{short: short, anyDomain: true}, {short: short, domain: domain}} {
-					file(x, x.byHost, key, n)
-				}
-			}
+		x.byHost = make(map[hostKey][]int, len(x.Machines))
+		x.eachHost(func(host hostKey, n int) { file(x, x.byHost, host, n) })
+	}
+	return x.byHost[key], x.byHost[hostKey{short: key.short}], key
+}
+
+func (x *index) eachHost(visit func(host hostKey, machine int)) {
+	for n := range x.Machines {
+		if short, domain := splitHost(x.Machines[n].Hostname); short != "" {
+			visit(hostKey{short, domain}, n)
 		}
 	}
-	short, domain := splitHost(hostOf(w))
-	key = hostKey{short, domain, domain == ""}
-	if domain != "" {
-		bare = x.byHost[hostKey{short: short}]
-	}
-	return x.byHost[key], bare, key
 }
 
 // withAddress returns the machines that have one of the worker's addresses. An

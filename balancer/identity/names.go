@@ -60,7 +60,8 @@ func parseAddress(text string) (netip.Addr, bool) {
 // addressesOf returns the addresses that can tell one machine from another.
 func addressesOf(host string, texts []string) []netip.Addr {
 	var list []netip.Addr
-	for _, text := range append([]string{host}, texts...) {
+	var few [4]string
+	for _, text := range append(append(few[:0], host), texts...) {
 		a, ok := parseAddress(text)
 		everyones := a.IsUnspecified() || a == netip.IPv6Loopback() || a == netip.AddrFrom4([4]byte{127, 0, 0, 1})
 		if ok && !everyones && !slices.Contains(list, a) {

@@ -76,7 +76,7 @@ func (p *planner) shareWanted(g *demand.Group, out *Group) {
 		}
 	}
 	for _, j := range g.Jobs {
-		if f := &p.fates[j.Place]; (j.Loads > 0 || j.Running > 0) && f.Finish < playout.Never {
+		if f := &p.fates[j.Place]; (j.Loads > 0 || j.Time.Running != nil) && f.Finish < playout.Never {
 			finish = max(finish, f.Finish)
 		}
 	}

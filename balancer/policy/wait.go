@@ -80,8 +80,8 @@ func (s *sizer) forWait(short shortfall, least int, next *Next) int {
 // waitedFor lists the queue up to its last job that is worth anything.
 func (s *sizer) waitedFor() []waited {
 	q := s.q
-	var jobs []*demand.Job
-	var worths []float64 // with those of the jobs behind each that only larger machines can run
+	jobs := make([]*demand.Job, 0, len(q.Jobs))
+	worths := make([]float64, 0, len(q.Jobs)) // with those of the jobs behind each that only larger machines can run
 	for _, j := range q.Group.Jobs {
 		switch {
 		case j.Queue == q && q.Soon(j):

@@ -31,11 +31,11 @@ func (l *jobList) forecast(n int) *plan.Forecast { return &l.Plan.Jobs[n].Foreca
 func (l *jobList) passes(n int, only string) bool {
 	switch j := &l.jobs[n]; only {
 	case "late":
-		return hasWork(j) && standingOf(l.forecast(n)) <= atRisk
+		return j.HasTasks() && standingOf(l.forecast(n)) <= atRisk
 	case "due":
-		return hasWork(j) && !l.forecast(n).Due.IsZero()
+		return j.HasTasks() && !l.forecast(n).Due.IsZero()
 	case "stopped":
-		return hasWork(j) && (l.Plan.Stopped(n) != "" || l.overCeiling(n))
+		return j.HasTasks() && (l.Plan.Stopped(n) != "" || l.overCeiling(n))
 	}
 	return true
 }
@@ -57,7 +57,7 @@ func compareJobs(a, b jobKey) int {
 
 func (l *jobList) key(n int, by string) jobKey {
 	key := jobKey{priority: priority(&l.jobs[n]), index: n}
-	if f := l.forecast(n); by == "due" && hasWork(&l.jobs[n]) {
+	if f := l.forecast(n); by == "due" && l.jobs[n].HasTasks() {
 		key.standing, key.due, key.finish = standingOf(f), orNever(f.Due), orNever(f.Finish)
 	} else if by == "due" {
 		key.standing = notDue + 1
@@ -99,7 +99,7 @@ func (l *jobList) show(n int) Job {
 		ID: j.ID, Name: explain.Name(j.Name), Batch: explain.Name(j.Batch), Group: explain.Name(j.Group), User: explain.Name(j.User), Project: explain.Name(j.Project),
 		Priority: priority(j), Queued: j.Queued, Running: j.Running, Waiting: j.Waiting, Completed: j.Completed, Errors: j.Errors,
 		After: slices.Clone(j.After[:min(len(j.After), mostNamed)]), Wanted: l.Plan.Jobs[n].Wanted,
-		Forecast: *l.forecast(n), AtRisk: hasWork(j) && standingOf(l.forecast(n)) == atRisk, OverCeiling: l.overCeiling(n), Reasons: l.Plan.Reasons(n),
+		Forecast: *l.forecast(n), AtRisk: j.HasTasks() && standingOf(l.forecast(n)) == atRisk, OverCeiling: l.overCeiling(n), Reasons: l.Plan.Reasons(n),
 	}
 	shown.Spent = l.Balances.JobCost(j.ID)
 	if note := l.View.State.Jobs.Get(j.ID); note != nil {

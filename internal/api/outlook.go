@@ -47,12 +47,10 @@ func standingOf(f *plan.Forecast) standing {
 	return onTime
 }
 
-func hasWork(j *balancer.Job) bool { return j.Queued+j.Running+j.Waiting > 0 }
-
 func newOutlook(jobs []balancer.Job, p *plan.Plan) Outlook {
 	o := Outlook{Steps: thin(p.Outlook)}
 	for n := range jobs {
-		if !hasWork(&jobs[n]) {
+		if !jobs[n].HasTasks() {
 			continue
 		}
 		f := &p.Jobs[n].Forecast

@@ -37,8 +37,8 @@ type Reader struct {
 // does. Its Time is zero if the object has none.
 func (last *Reader) Read(source func(field script.Field, lists ...string) error) (balancer.Snapshot, error) {
 	r := reading{pools: last.Pools}
-	r.Jobs = slices.Grow(r.Jobs, int(last.jobs.Load()*17/16))
-	r.Workers = slices.Grow(r.Workers, int(last.workers.Load()*17/16))
+	r.Jobs = slices.Grow(r.Jobs, int(last.jobs.Load()*33/32))
+	r.Workers = slices.Grow(r.Workers, int(last.workers.Load()*33/32))
 	if err := source(r.field, "jobs", "workers"); err != nil {
 		return balancer.Snapshot{}, err
 	}

@@ -207,16 +207,29 @@ func inFarmOrder(jobs []balancer.Job) (places []int, unfinished int) {
 	return places, unfinished
 }
 
+// newJobs allocates in blocks. One block of many megabytes would rarely fit into
+// the memory that the last cycle has left, and new memory is slow to get.
+func newJobs(count int) []*Job {
+	jobs := make([]*Job, 0, count)
+	for len(jobs) < count {
+		block := make([]Job, min(count-len(jobs), 1024))
+		for n := range block {
+			jobs = append(jobs, &block[n])
+		}
+	}
+	return jobs
+}
+
 func (w *Work) readJobs() {
 	// Most passes go in the farm's order, so the jobs lie in memory in that order. The
 	// snapshot does not, and is slow to read in it, so this pass takes what they all need.
 	places, unfinished := inFarmOrder(w.Farm.Jobs)
-	jobs, terms := make([]Job, len(places)), NewTermsReader(w.Catalog, w.State, w.Now.Std())
-	w.Jobs, w.Order = make([]*Job, len(jobs)), make([]*Job, unfinished)
+	jobs, terms := newJobs(len(places)), NewTermsReader(w.Catalog, w.State, w.Now.Std())
+	w.Jobs, w.Order = make([]*Job, len(jobs)), jobs[:unfinished:unfinished]
 	w.studio.index(w.Estimates.Crews)
 	unplayed := &Outcome{}
 	for n, place := range places {
-		j := &jobs[place]
+		j := jobs[place]
 		w.Jobs[n], j.Job, j.Index, j.Place = j, &w.Farm.Jobs[n], n, place
 		j.Release, j.Need, j.Start, j.Alone = playout.Never, playout.Never, playout.Never, unplayed
 		known := w.Estimates.Jobs[n].Group
@@ -241,9 +254,8 @@ func (w *Work) readJobs() {
 		}
 		j.held = max(j.held, float64(w.Estimates.Jobs[n].Workers))
 	}
-	for n := range w.Order {
-		j := &jobs[n]
-		if w.Order[n] = j; j.Group != nil {
+	for _, j := range w.Order {
+		if j.Group != nil {
 			j.Turn, j.TasksAhead = len(j.Group.Jobs), j.Group.Tasks
 			j.Group.Jobs, j.Group.Tasks = append(j.Group.Jobs, j), j.Group.Tasks+int(j.queued)
 			if len(j.class.example.Pools) > 0 {

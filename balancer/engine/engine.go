@@ -37,6 +37,8 @@ type Options struct {
 	// and Wake is called when another cycle is worth running early. Without it
 	// each cycle waits for all its calls.
 	Wake func()
+	// Discarded, if it is not nil, is called when the last decision has been let go.
+	Discarded func()
 
 	// A simulation replaces these. With a Go that just calls its argument, all
 	// I/O happens in one goroutine and a fixed order.

@@ -24,6 +24,9 @@ func (e *Engine) decide(obs fleet.Observation) (*Report, intent) {
 	problems := e.observer.complete(&obs)
 	obs.InFlight = maps.Clone(e.inFlight)
 	e.last = nil // a large decision must not stay in memory beside the next
+	if e.Discarded != nil {
+		e.Discarded()
+	}
 	e.last = decideWith(e.Plan, e.state, obs, e.calendar, e.Random())
 	report := e.last.Report()
 	report.Actions = []state.Event{} // until they are sent

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 
@@ -49,17 +49,15 @@ func runCommand(a *app) *cobra.Command {
 type chore func(ctx context.Context) error
 
 func (a *app) run(ctx context.Context, record string, reloads, wakes <-chan os.Signal) error {
-	// A large snapshot is garbage a cycle later, and the service mostly waits:
-	// collecting sooner costs little, and saves a third of its memory.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 	p, err := a.open(ctx, startCheck)
 	if err != nil {
 		return err
 	}
 	defer p.close()
-	s := service.New(service.Options{Setup: p.Setup, Store: p.store, Clouds: p.clouds, Log: a.log, Load: a.reload})
+	// Twice in each cycle, a large part of the heap becomes garbage at once. Collecting
+	// it just then lets the next step use the same memory, which is both smaller and faster.
+	collect := func() { go runtime.GC() }
+	s := service.New(service.Options{Setup: p.Setup, Store: p.store, Clouds: p.clouds, Log: a.log, Load: a.reload, Discarded: collect})
 	notifier := notify.New(notify.Options{Status: s.Now, Webhooks: webhooks(s), Log: a.log})
 	s.Watch(func(*service.Cycle) { notifier.Observe() })
 	chores := []chore{

@@ -37,6 +37,8 @@ type Options struct {
 	Log    zerolog.Logger
 	// Load reads the configuration again.
 	Load func(context.Context) (Setup, error)
+	// Discarded is called when a decision or a snapshot has been let go. It may be nil.
+	Discarded func()
 }
 
 // Cycle is a cycle that has ended.
@@ -202,6 +204,7 @@ func (s *Service) start(ctx context.Context, lease balancer.Lease) (*engine.Engi
 	setup := s.setup.Load()
 	eng, err := engine.New(ctx, engine.Options{
 		Rules: &setup.Config.Rules, Farm: setup.Farm, Clouds: s.opt.Clouds, Store: s.opt.Store, Lease: lease, Log: s.opt.Log, Wake: s.Wake,
+		Discarded: s.opt.Discarded,
 		System: system.Local,
 	})
 	if err == nil {
@@ -229,6 +232,9 @@ func (s *Service) cycles(ctx context.Context, eng *engine.Engine, lease balancer
 		s.opt.Log.Debug().Dur("took", c.Took).Int("actions", len(report.Actions)).Int("problems", len(report.Problems)).Msg("cycle")
 		for _, see := range s.watchers {
 			see(c)
+		}
+		if s.opt.Discarded != nil {
+			s.opt.Discarded()
 		}
 		// Cycles that fell due meanwhile are skipped, not queued.
 		select {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/balancer/state"
 )
 
 func TestUnexplainedTasks(t *testing.T) {
@@ -37,6 +38,8 @@ func TestUnexplainedTasks(t *testing.T) {
 			c.jobs[n].Group = "a"
 		}
 		r := &reconciler{View: &View{Observation: Observation{Farm: &balancer.Snapshot{Jobs: c.jobs, Workers: c.workers}}}}
+		r.State = new(state.State)
+		r.readWorkers()
 		if got := r.unexplainedTasks(); got["a"] != c.want || got[balancer.AnyGroup] != c.want {
 			t.Errorf("%s: %v, want %d", name, got, c.want)
 		}

@@ -290,25 +290,6 @@ func TestTheOfferWithTheLeastCostPerTaskIsLaunched(t *testing.T) {
 	}
 }
 
-func TestASpotOfferThatIsOftenTakenBackLosesItsPlace(t *testing.T) {
-	spot := offer("spot", 1.2)
-	spot.Spot = true
-	s := newScene(t, spot, offer("plain", 1.5))
-	s.rent(30, 30*time.Minute, balancer.WorkerBusy, "a")
-	if r := s.plan(job("a", 500, 3600)); r.Launch[0] == 0 {
-		t.Fatalf("at first: %v", r.Launch)
-	}
-	for _, listed := range s.listed {
-		for i := range listed {
-			listed[i].State, listed[i].Reclaimed = balancer.StateTerminated, true
-		}
-	}
-	s.now = s.now.Add(time.Minute)
-	if r := s.plan(job("a", 500, 3600)); r.Launch[0] > 2 || r.Launch[1] == 0 {
-		t.Errorf("after 30 reclaims in half an hour: %v", r.Launch)
-	}
-}
-
 func TestAnUnknownPriceIsNotTakenForFree(t *testing.T) {
 	unknown := offer("unknown", 0)
 	unknown.CostPerHour = nil

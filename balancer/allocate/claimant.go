@@ -95,6 +95,13 @@ func (c *claimant) grant(most int) {
 			want.Amount -= m.Size
 		}
 		want.Instead = want.Instead[1:]
+	case len(want.Instead) > 0 && !lacks && len(grant.New) > 0:
+		// The cloud may refuse the replacement. So where there is room for both, a
+		// machine stays until the next cycle has seen that launch succeed.
+		if n, _ := c.held.Fits(want.Instead[0].Usage, 1); n > 0 {
+			c.keep(want, want.Instead[0].Machine)
+		}
+		want.Instead = want.Instead[1:]
 	case lacks && c.lot < len(want.Offers):
 		c.launch(want, most)
 	case lacks && !c.contests:

@@ -205,6 +205,18 @@ func hourPrice(o *catalog.Offer) float64 {
 // WorkPrice is what a second of a job's work at speed 1 costs, licences included:
 // on the machines that the group has for it, or else on the first that can be had.
 func (q *Queue) WorkPrice(j *Job) float64 {
+	q.sumMachines()
+	licence, _ := j.Licence()
+	return (q.price + licence*q.workers) / q.power
+}
+
+// workerSpeed is the mean speed of a worker on those machines.
+func (q *Queue) workerSpeed() float64 {
+	q.sumMachines()
+	return q.power / q.workers
+}
+
+func (q *Queue) sumMachines() {
 	if q.price == 0 {
 		for _, m := range q.Group.Machines {
 			if q.Has(m.Offer) {
@@ -217,8 +229,6 @@ func (q *Queue) WorkPrice(j *Job) float64 {
 		s := q.work.Source(q.Offers[max(0, slices.IndexFunc(q.Offers, func(o *catalog.Offer) bool { return q.work.Supply[o.Index].Allowed > 0 }))])
 		q.price, q.power, q.workers = s.Price, s.Power(), s.Workers
 	}
-	licence, _ := j.Licence()
-	return (q.price + licence*q.workers) / q.power
 }
 
 // closeQueues sums up each queue, once its jobs and the caps are known.

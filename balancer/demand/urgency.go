@@ -73,16 +73,18 @@ func (w *Work) schedule() {
 
 // measure adds up the work of a group's jobs, and its error, in the farm's order.
 func (g *Group) measure() {
-	var work, own, shared float64
+	var work, own, shared, drift float64
 	for _, j := range g.Jobs {
 		if t := &j.Time; j.Queue != nil {
-			// Frames change along a shot, so the rest of a measured job is not sure either.
 			its := j.Work()
-			own += its * its * (t.Doubt*t.Doubt - t.Shared*t.Shared + tuning.TaskSpread*tuning.TaskSpread/4)
+			own += its * its * (t.Doubt*t.Doubt - t.Shared*t.Shared)
 			shared += its * t.Shared
+			// Frames change along a shot, so the rest of a measured job is not sure either.
+			drift += its * its * tuning.TaskSpread * tuning.TaskSpread / 4
 			j.Ahead, work = work, work+j.Loads*j.Seconds
 		}
-		j.Doubt = math.Sqrt(max(own, 0) + shared*shared)
+		variance := max(own, 0) + shared*shared
+		j.Unmeasured, j.Doubt = math.Sqrt(variance), math.Sqrt(variance+drift)
 	}
 }
 
@@ -139,7 +141,7 @@ func (w *Work) dependantsFirst() []*Job {
 }
 
 // pace finds when a job's last task must start. That leaves time for a slow task
-// on a slow machine, and for the largest fleet to absorb a surprise.
+// on a slow machine.
 //
 // A job that cannot be on time is not allowed to hurry all the jobs ahead of it.
 // It goes by a wait cost instead, a high one unless the due time was only finish_by.
@@ -147,23 +149,20 @@ func (w *Work) pace(j *Job) {
 	if j.Need == playout.Never {
 		return
 	}
-	top, slowest, boot, care := j.class.speed, playout.Never, 0.0, tuning.MostCare
+	top, slowest, care := j.class.speed, playout.Never, tuning.MostCare
 	if q := j.Queue; q != nil {
-		top, slowest, boot = top+q.Top.Speed, q.Sources()[0].Speed, q.Boot
+		top, slowest = top+q.Top.Speed, q.Sources()[0].Speed
+		if j.class.speed > 0 {
+			slowest = q.workerSpeed()
+		}
 		// Time in hand costs what the studio could have done in it. The less that is,
 		// beside the cost of being late, the more care is worth taking.
 		inHand := j.class.speed * q.WorkPrice(j) * j.Time.Mean
 		care = max(min(math.Log(tuning.Overdue*max(j.UsualCost, 1)/inHand)*tuning.Care, care), 0)
 	}
-	start := j.Need
 	for _, a := range j.Studio() {
-		pool := &w.Pools[a.Pool]
-		if pool.Until >= j.Need && pool.Opens() < j.Need {
+		if pool := &w.Pools[a.Pool]; pool.Until >= j.Need && pool.Opens() < j.Need {
 			slowest = min(slowest, a.Speed)
-		}
-		// A task that is cut off at the end of a shift starts again elsewhere.
-		if again := j.Time.Mean + j.Time.Load; j.Time.Basis != estimate.Guessed && pool.Until < j.Need && pool.Until+boot+again > j.Need {
-			start = min(start, pool.Until-again/a.Speed)
 		}
 	}
 	if slowest == playout.Never {
@@ -171,7 +170,7 @@ func (w *Work) pace(j *Job) {
 	}
 	slow := (j.Time.Slow(tuning.SlowTask+care) + j.Time.Load) / slowest
 	slow = min(slow, max(3*j.Time.Mean/slowest, j.Need/4)) // a wild guess will be better long before it matters
-	j.Start = min(start, j.Need-slow-min(tuning.Surprise*j.Doubt/max(top, 1), max(j.Need, 0)/3)) - w.Cycle
+	j.Start = j.Need - slow - w.Cycle
 
 	// Most of a job's tasks have ended by the median time, so this errs toward trying.
 	soonest := math.Exp(j.Time.Level-j.Time.Doubt) / 2
@@ -187,36 +186,47 @@ func (w *Work) pace(j *Job) {
 	}
 }
 
-// lead is how long before its last task a job's first must be able to start.
+// lead is how long before its last task a job's first must be able to start. A boot
+// is allowed for even if the studio can run it, since the studio may be busy then.
 func (j *Job) lead() float64 {
 	lead := 0.0
 	if pace := j.Pace(); pace > 0 {
 		lead = max(0, j.Work()/pace-j.Seconds)
 	}
-	if j.Queue != nil && j.class.speed == 0 {
+	if j.Queue != nil {
 		lead += j.Queue.Boot
 	}
 	return lead
 }
 
 // passUp makes each job as urgent as those behind it whose machines would take it first.
+//
+// Jobs for large machines need more than that. Their machines take the smaller jobs
+// ahead of them first, so those must have started early enough to leave time for
+// all the large work that follows.
 func (g *Group) passUp() {
+	// By queue: the latest start for the jobs ahead of it, and for those of other queues.
 	starts := slices.Repeat([]float64{playout.Never}, len(g.Queues))
+	leads := slices.Clone(starts)
 	for _, j := range slices.Backward(g.Jobs) {
 		if j.Queue == nil || j.Loads+j.Later == 0 {
 			continue
 		}
 		for n, q := range g.Queues {
-			if starts[n] < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < starts[n]) {
-				j.Start = starts[n]
+			start := starts[n]
+			if q != j.Queue {
+				start = min(start, leads[n]-q.Boot)
+			}
+			if start < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < start) {
+				j.Start = start
 			}
 		}
 		// A job that can have only some of the machines must get them that much earlier.
 		n, first := slices.Index(g.Queues, j.Queue), j.Start
 		if j.Width < j.Loads+j.Later {
 			first -= j.Work()/j.Width*math.Exp(j.Time.Doubt) - j.Seconds
-		} else if n < len(g.Queues)-1 && starts[n] > j.Start {
-			first -= j.Queue.Boot + j.Work()/max(j.class.speed+j.Queue.Top.Speed*tuning.LeadTop, 1)
+		} else if j.Start < playout.Never {
+			leads[n] = min(leads[n], j.Start) - j.Work()/max(j.class.speed+j.Queue.Top.Speed*tuning.LeadTop, 1)
 		}
 		starts[n] = min(starts[n], first)
 	}

@@ -104,7 +104,9 @@ type Job struct {
 	Need    float64 // when it must be done, for its own due time or that of a job that waits for it
 	Start   float64 // when its last task must start, also for the jobs behind it
 	Doubt   float64 // the standard error of its group's work, up to and including its own
-	Missed  bool    // no fleet that the caps allow would have it done by Need
+	// Unmeasured is the part of Doubt that running the jobs' first tasks will clear up.
+	Unmeasured float64
+	Missed     bool // no fleet that the caps allow would have it done by Need
 
 	// Alone is how it goes if nothing more is rented.
 	Alone *Outcome

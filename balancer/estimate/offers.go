@@ -2,24 +2,18 @@ package estimate
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/state"
-	"github.com/render-balancer/balancer/balancer/tuning"
 )
 
 // UsualBoot is the boot time of an offer that states none, until it is measured.
 const UsualBoot = 3 * time.Minute
 
-const (
-	// bootMemory is how many launches a boot time is the mean of.
-	bootMemory = 8
-	// spotMemory is the instance-hours over which a spot pool's record fades.
-	spotMemory = 2000.0
-)
+// bootMemory is how many launches a boot time is the mean of.
+const bootMemory = 8
 
 // Offer is what is known of the machines of an offer.
 type Offer struct {
@@ -41,12 +35,6 @@ func poolKey(o *catalog.Offer) string { return "spot/" + o.Region.Name + "/" + o
 func (e *Estimates) readOffers() {
 	offers, records := e.view.Catalog.Offers, &e.view.State.Records
 	e.Offers = make([]Offer, len(offers))
-	lived := make([]float64, len(offers))
-	for _, m := range e.view.Machines {
-		if o := m.Usage.Offer; o != nil && o.Spot && m.Joined != 0 {
-			lived[o.Index] += e.view.Now.Since(m.Joined).Hours()
-		}
-	}
 	for _, o := range offers {
 		known := &e.Offers[o.Index]
 		known.Hardware = &Hardware{Key: o.Hardware, Size: o.Size, stated: cmp.Or(o.Speed, 1)}
@@ -55,11 +43,8 @@ func (e *Estimates) readOffers() {
 		if r := records.Get(bootKey(o)); r != nil {
 			known.Boot, known.Workers = cmp.Or(r.Boot, known.Boot), cmp.Or(float64(r.Workers), known.Workers)
 		}
-		if o.Spot {
-			r := cmp.Or(records.Get(poolKey(o)), &state.Record{})
-			known.Loss = (1 + r.Reclaims) / (tuning.SpotLife + r.Hours + lived[o.Index]) / time.Hour.Seconds()
-		}
 	}
+	e.readLosses()
 }
 
 // learnOffers takes in the machines that joined or went in this cycle, and
@@ -105,18 +90,7 @@ func (e *Estimates) learnOffers() (news bool) {
 			r.Boot += (took - r.Boot) / r.Boots
 		}
 	}
-	for _, m := range v.Gone {
-		if m.Gone != v.Now || !m.Spot || m.Usage.Offer == nil || m.Joined == 0 {
-			continue
-		}
-		r, hours := records.Ensure(poolKey(m.Usage.Offer)), m.Gone.Since(m.Launched).Hours()
-		fade := math.Exp(-hours / spotMemory)
-		r.Hours, r.Reclaims, news = r.Hours*fade+hours, r.Reclaims*fade, true
-		if m.Reclaimed || m.Ended == 0 {
-			r.Reclaims++
-		}
-	}
-	return news
+	return e.learnLosses() || news
 }
 
 // rekeyRecords migrates the records of store format 1, which are by the offer's key.

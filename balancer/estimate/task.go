@@ -54,12 +54,11 @@ type Task struct {
 
 // Slow is the time of a task that is so many standard deviations above the usual.
 func (t *Task) Slow(deviations float64) float64 {
-	// Frames change along a shot, so the rest may differ more than the first did.
-	spread := max(t.Spread, tuning.TaskSpread)
-	slow := t.Level + deviations*math.Sqrt(t.Doubt*t.Doubt+spread*spread)
-	if t.Basis == Guessed {
-		slow = min(slow, max(t.highest, t.Level+deviations*spread))
+	if t.Basis != Guessed {
+		return min(math.Exp(t.Level+deviations*math.Hypot(t.Doubt, max(t.Spread, tuning.LastSpread))), longest)
 	}
+	spread := max(t.Spread, tuning.TaskSpread)
+	slow := min(t.Level+deviations*math.Hypot(t.Doubt, spread), max(t.highest, t.Level+deviations*spread))
 	return min(math.Exp(slow), longest)
 }
 

@@ -193,3 +193,56 @@ func TestTheOutlookAddsUpToTheForecasts(t *testing.T) {
 	between(t, "dollars", int(dollars), cost*95/100, cost*105/100)
 	between(t, "machine-hours", int(hours), 930, 1070)
 }
+
+func TestTimeIsKeptInHandWhileDueJobsStillCome(t *testing.T) {
+	launches := func(age time.Duration) int {
+		s := newScene(t)
+		s.own(20, balancer.WorkerIdle, "", "light")
+		j := s.due(job("a", 1200, 600), 4*time.Hour)
+		j.Submitted = s.now.Add(-age)
+		return s.plan(j).launched
+	}
+	quiet := launches(8 * time.Hour)
+	between(t, "hours after the last job", quiet, 33, 40)
+	between(t, "minutes after it", launches(10*time.Minute), quiet+4, quiet+10)
+}
+
+func TestWithNoStudioTheFleetShrinksToWhatADueTimeNeeds(t *testing.T) {
+	s := newScene(t)
+	s.rent(50, time.Hour, balancer.WorkerBusy, "a")
+	j := s.due(job("a", 600, 600), 10*time.Hour)
+	j.Running = 50
+	between(t, "kept for 100 hours of work in 10", 50-s.plan(j).released, 11, 20)
+}
+
+func TestLargeMachinesStayForALargeJobThatIsBehindASmallOne(t *testing.T) {
+	small, large := offer("small", 1), offer("large", 1.05)
+	small.MemoryGB, large.MemoryGB = 64, 256
+	s := newScene(t, small, large)
+	s.own(50, balancer.WorkerBusy, "ahead", "light")
+	for n := range s.farm.Workers {
+		s.farm.Workers[n].Resources.MemoryGB = 64
+	}
+	s.look()
+	s.rentOf(s.market.Offers[1], 30, time.Hour, balancer.WorkerBusy, "ahead")
+	// The studio alone would be in time for the first job, but cannot run the second.
+	ahead, behind := s.due(job("ahead", 200, 600), 5*time.Hour), s.due(job("behind", 900, 600), 5*time.Hour)
+	ahead.Running, behind.Needs.MemoryGB = 80, 128
+	between(t, "released", s.plan(ahead, behind).released, 0, 0)
+}
+
+func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
+	launches := func(owned int) int {
+		s := newScene(t)
+		s.now = s.now.Add(-10 * time.Hour)
+		s.rules.Studio = []balancer.StudioClass{{Workers: "own-*", Start: "19:00", Duration: balancer.Duration(13 * time.Hour)}}
+		s.rules.Limits = map[string]balancer.LimitRule{"renderer": {Owned: owned, CostPerHour: 0.66}}
+		s.own(100, balancer.WorkerOffline, "", "light")
+		j := s.due(job("a", 6*3100, 600), 47*time.Hour)
+		j.Limits = []string{"renderer"}
+		return s.plan(j).launched
+	}
+	// The two nights do 2,600 of the 3,100 hours.
+	between(t, "with no licence to spare", launches(0), 3, 15)
+	between(t, "with 100", launches(100), 35, 65)
+}

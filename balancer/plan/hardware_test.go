@@ -147,3 +147,44 @@ func TestAJobWhoseEveryFrameHangsIsReportedUnderBothPolicies(t *testing.T) {
 		}
 	}
 }
+
+func TestASpotOfferLosesItsPlaceByManyOutagesAndNotByOneLargeOne(t *testing.T) {
+	spot := offer("spot", 1.0)
+	spot.Spot = true
+	s := newScene(t, spot, offer("plain", 1.5))
+	afterAnOutage := func() []int {
+		s.rent(30, 30*time.Minute, balancer.WorkerBusy, "a")
+		s.plan(job("a", 500, 3600))
+		for _, listed := range s.listed {
+			for i := range listed {
+				listed[i].State, listed[i].Reclaimed = balancer.StateTerminated, true
+			}
+		}
+		s.now, s.farm.Workers = s.now.Add(time.Minute), nil
+		s.restart()
+		return s.plan(job("a", 500, 3600)).Launch
+	}
+	if launch := afterAnOutage(); launch[0] == 0 || launch[1] > 2 {
+		t.Errorf("after one outage of 30 machines: %v", launch)
+	}
+	afterAnOutage()
+	if launch := afterAnOutage(); launch[0] > 2 || launch[1] == 0 {
+		t.Errorf("after three, each within half an hour: %v", launch)
+	}
+}
+
+func TestADearMachineIsLetGoOnlyOnceItsReplacementExists(t *testing.T) {
+	s := newScene(t, offer("cheap", 0.5), offer("dear", 1.5))
+	s.look()
+	s.rentOf(s.market.Offers[1], 20, time.Hour, balancer.WorkerBusy, "a")
+	j := s.due(job("a", 1100, 600), 10*time.Hour)
+	j.Running = 20
+	first := s.plan(j)
+	if first.Launch[0] < 15 || first.released > 0 {
+		t.Fatalf("at first: launched %v, released %d", first.Launch, first.released)
+	}
+	s.rent(first.Launch[0], 0, "", "")
+	if r := s.plan(j); r.launched > 0 || r.released != 20 {
+		t.Errorf("then: launched %v, released %d", r.Launch, r.released)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/render-balancer/balancer/balancer/allocate"
 	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/fleet"
@@ -53,16 +54,14 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	have = size.exchange(w, q, have, s.cost, until, func(*demand.Machine) bool { return false })
 	s.prepare(have)
 
-	replaced := 0.0
-	for _, m := range size.Dear {
-		replaced += m.Size / s.best.Power()
-	}
-	need, keep := s.forDue(short, min(s.most, int(math.Ceil(replaced))))
+	need, keep := s.forDue(short, s.toReplace(size.Dear))
 	change := max(need, keep, s.onSpareLicences(short, owned))
 	if q.Head.StudioSpeed() == 0 {
-		// Nobody else will do this work, so it gets a machine, and a busy one
-		// costs nothing that is not owed anyway.
-		change = max(change, 0, min(1-len(have), s.most))
+		// Nobody else will do this work, so it gets a machine. Unless it has a due time
+		// to go by, a busy machine costs nothing that is not owed anyway.
+		if change = max(change, min(1-len(have), s.most)); short.work == 0 {
+			change = max(change, 0)
+		}
 	}
 	change = s.forWait(short, change, &size.Next)
 	if n := s.standing(); n > 0 {
@@ -72,6 +71,21 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	size.DueKeep = min(len(size.Keep), len(have)+min(need, 0))
 	size.Launch, size.DueLaunch = float64(max(change, 0))*s.best.Power(), float64(max(need, 0))*s.best.Power()
 	return size
+}
+
+// toReplace is how many new machines would replace some dear ones. Those that are
+// booting were launched for that already.
+func (s *sizer) toReplace(dear []allocate.Fallback) int {
+	power := 0.0
+	for _, m := range dear {
+		power += m.Size
+	}
+	for n := 0; power > 0 && n < len(s.have); n++ {
+		if s.have[n].Activity == fleet.Booting {
+			power -= s.q.Source(s.have[n].Offer).Power()
+		}
+	}
+	return min(s.most, int(math.Ceil(max(power, 0)/s.best.Power())))
 }
 
 // atHead reports whether a machine that is rented for a queue would get to its

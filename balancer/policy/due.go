@@ -16,8 +16,10 @@ import (
 type shortfall struct {
 	runs  []playout.Run // in the order in which they are due
 	work  float64
-	doubt float64 // its standard error
+	doubt float64 // its standard error, as far as that comes from guesses
 	span  float64 // the time until the last of it must start
+	// stream says that due jobs are still coming.
+	stream bool
 }
 
 func (s *sizer) shortfall() (short shortfall) {
@@ -29,14 +31,17 @@ func (s *sizer) shortfall() (short shortfall) {
 		}
 	}
 	for _, j := range q.Group.Jobs {
+		if j.Need < playout.Never && !short.stream {
+			short.stream = s.Now.Std().Sub(j.Submitted).Hours() < tuning.StreamHours
+		}
+		behind = behind || j.Queue == q && j.Loads > 0
 		if j.Queue == nil || j.Start == playout.Never || j.Alone.Short == 0 {
 			continue
 		}
 		// Work that these machines cannot get to yet counts too, once the studio is
 		// known to be full until then: each hour that they do now is one less for it later.
-		if j.Queue == q && q.Soon(j) {
-			behind = behind || j.Loads > 0
-		} else if !behind || j.Queue != q && !slices.Contains(later, j.Queue) || j.Loads == 0 && j.StudioSpeed() == 0 {
+		follows := behind && (j.Queue == q || slices.Contains(later, j.Queue)) && (j.Loads > 0 || j.StudioSpeed() > 0)
+		if !follows && (j.Queue != q || !q.Soon(j)) {
 			continue
 		}
 		run := playout.Run{Loads: j.Alone.Short, Seconds: j.Seconds, Stop: j.Start, Width: j.Width}
@@ -49,7 +54,7 @@ func (s *sizer) shortfall() (short shortfall) {
 		if j.Capped() {
 			run.Width = min(run.Width, j.Rented+j.Room)
 		}
-		short.work, short.doubt, short.span = short.work+run.Loads*run.Seconds, j.Doubt, max(short.span, j.Start, q.Boot)
+		short.work, short.doubt, short.span = short.work+run.Loads*run.Seconds, j.Unmeasured, max(short.span, j.Start, q.Boot)
 		if last := len(short.runs) - 1; last >= fewRuns && run.Stop < 1.02*max(short.runs[last].Stop, q.Boot) {
 			short.runs[last] = join(short.runs[last], run)
 		} else {
@@ -79,19 +84,43 @@ func (s *sizer) forDue(short shortfall, replaced int) (need, keep int) {
 	if short.work == 0 {
 		return fewest, fewest
 	}
-	patience := 0.0
-	if s.q.Head.StudioSpeed() > 0 {
-		patience = tuning.Patience * max(0, short.doubt-short.work/tuning.Sure) * min(1, max(0, short.runs[0].Stop-s.best.Boot)/demand.Hour/tuning.PatienceHours)
-	}
+	patience := s.patience(short)
 	least := func(from, to int, inHand, spared float64) int {
 		// Where no fleet is enough, the least that comes close will do.
 		best := s.late(short, to, inHand, spared)
 		return from + sort.Search(to-from, func(n int) bool { return s.late(short, from+n, inHand, spared) <= 1.01*best+1e-3 })
 	}
-	if need = least(fewest, s.most, tuning.InHand, patience); need >= replaced {
+	if need = least(fewest, s.most, 0, patience); need >= replaced {
 		return need, need
 	}
 	return need, least(need, replaced, tuning.KeepInHand, patience*tuning.KeepPatience)
+}
+
+// atRisk reports whether jobs that are yet to come may get ahead of a run, with too
+// little time left to make up for it cheaply.
+func (short *shortfall) atRisk(run playout.Run) bool {
+	return short.stream && run.Stop < tuning.NearHours*demand.Hour
+}
+
+// patience is the part of a shortfall that is not rented for yet. Task times that are
+// only guessed may prove shorter, and then the studio does that part for nothing.
+//
+// For example, the studio lacks 300 hours, give or take 300. To rent for all of it
+// now would often be waste, while to rent more later costs only a little extra.
+//
+// Patience shrinks as the time runs out and as the shortfall becomes sure. It also
+// shrinks where rented machines do most of the work, since a wrong guess is then put
+// right by renting fewer later. It ends where new jobs would use the studio's spare time.
+func (s *sizer) patience(short shortfall) float64 {
+	studio, first := s.q.Head.StudioSpeed(), short.runs[0]
+	if studio == 0 || short.atRisk(first) {
+		return 0
+	}
+	share := 2 * studio / (studio + short.work/short.span)
+	timeLeft := min(1, max(0, first.Stop-s.best.Boot)/demand.Hour/tuning.PatienceHours)
+	part := tuning.Patience * share * share * timeLeft * max(0, short.doubt/short.work-1/tuning.Sure)
+	// Errors are factors, so no doubt spares the whole of it.
+	return short.work * -math.Expm1(-part)
 }
 
 // late is the work of a shortfall that a fleet would not start in time, if so much
@@ -101,61 +130,11 @@ func (s *sizer) late(short shortfall, change int, inHand, spared float64) (work 
 	for _, run := range short.runs {
 		skipped := min(run.Loads, spared/run.Seconds)
 		run.Loads, spared = run.Loads-skipped, spared-skipped*run.Seconds
+		if short.atRisk(run) {
+			run.Stop *= 1 - tuning.InHand
+		}
 		run.Stop = max(run.Stop*(1-inHand), s.best.Boot)
 		work += s.player.Play(run, s.access[:2]).Left * run.Seconds
 	}
 	return work
-}
-
-// coming is the due work that is likely to be submitted yet, beyond what the studio
-// has time for, and the last job that is due. Jobs are taken to go on coming for
-// so many hours as they have in the last one.
-func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
-	const window = demand.Hour / 2
-	var came [2]float64
-	for _, j := range s.q.Group.Jobs {
-		if j.Queue == nil || j.Start == playout.Never || j.Start < hours*demand.Hour {
-			continue
-		}
-		if age := s.Now.Std().Sub(j.Submitted).Seconds(); age >= 0 && age < 2*window {
-			came[int(age/window)] += j.Work()
-			if j.Queue == s.q {
-				last = j
-			}
-		}
-	}
-	// One large submission is no stream, so the quieter half hour counts.
-	if work = min(came[0], came[1]) / window * hours * demand.Hour; last == nil || work == 0 {
-		return 0, nil
-	}
-	return max(0, work-s.Unused(s.q, last.Start)), last
-}
-
-// onSpareLicences is the change that uses owned licences while they are spare. By
-// day the workstations are off, and a rented machine can have the licence of one; at
-// night its licence costs extra. So it is worth renting now for the night's shortfall,
-// and for that of the jobs which are likely to come yet.
-func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
-	none, until := -len(s.have), playout.Never
-	for _, a := range s.q.Head.Studio() {
-		if pool := &s.Pools[a.Pool]; pool.Shift && pool.Opens() > s.best.Boot {
-			until = min(until, pool.Opens())
-		}
-	}
-	if queues := s.q.Group.Queues; s.q != queues[len(queues)-1] || owned < 1 || owned == playout.Never || until == playout.Never {
-		return none
-	}
-	machines := func(hours float64) int {
-		work, _ := s.coming(hours)
-		if short.span > until {
-			work += max(0, short.work-tuning.Patience*short.doubt)
-		}
-		return int(min(owned/s.best.Workers, work/(s.best.Power()*max(until, demand.Hour)))) - len(s.have)
-	}
-	// The gap between the two keeps a wavering guess from costing boots.
-	keep := min(machines(2*tuning.Anticipate), 0)
-	if until < tuning.SpareBoots*s.best.Boot {
-		return keep
-	}
-	return max(keep, min(machines(tuning.Anticipate), s.most))
 }

@@ -41,7 +41,12 @@ func (s *sizer) forWait(short shortfall, least int, next *Next) int {
 	if len(w.runs) == 0 {
 		return least
 	}
-	w.rate, w.examples = s.q.Group.Known.Arrivals()
+	var examples []estimate.Example
+	w.rate, examples = s.q.Group.Known.Arrivals()
+	for _, e := range examples {
+		w.load += w.rate * e.Loads * e.Seconds / float64(len(examples))
+	}
+	w.load = min(w.load/max(s.q.Top.Speed+s.q.Head.StudioSpeed(), 1), 0.9)
 	best := w.try(max(least, 0))
 	better := func(change int) {
 		if t := w.try(change); t.loss() < best.loss()-1e-9 {
@@ -132,10 +137,10 @@ func runOf(j *demand.Job) playout.Run {
 // weigher plays a queue on one fleet after another.
 type weigher struct {
 	*sizer
-	runs     []waited
-	owed     float64 // work that must be rented anyway, for due times
-	rate     float64 // of arrivals
-	examples []estimate.Example
+	runs []waited
+	owed float64 // work that must be rented anyway, for due times
+	rate float64 // of arrivals
+	load float64 // the share of the largest fleet that they keep busy
 }
 
 const (
@@ -199,13 +204,5 @@ func (w *weigher) boot(until float64) float64 {
 // has cleared. They can boot machines of their own, unless the group is near its
 // largest fleet.
 func (w *weigher) crowding(worth, cleared float64) float64 {
-	if w.rate == 0 {
-		return 0
-	}
-	load := 0.0
-	for _, e := range w.examples {
-		load += w.rate * e.Loads * e.Seconds / float64(len(w.examples))
-	}
-	load = min(load/max(w.q.Top.Speed+w.q.Head.StudioSpeed(), 1), 0.9)
-	return worth * w.rate * (tuning.Crowding*load*load/(1-load)*w.best.Boot + tuning.Behind*min(cleared, w.best.Boot*tuning.BehindBoots)) * cleared
+	return worth * w.rate * (tuning.Crowding*w.load*w.load/(1-w.load)*w.best.Boot + tuning.Behind*min(cleared, w.best.Boot*tuning.BehindBoots)) * cleared
 }

@@ -61,6 +61,8 @@ type Record struct {
 	// Of spot instances that are gone; older ones fade.
 	Hours    float64 `json:"hours"`
 	Reclaims float64 `json:"reclaims"`
+	// Together is the sum, over those reclaims, of the others that were seen in the same cycle.
+	Together float64 `json:"together"`
 }
 
 // Speed is how fast a type of hardware renders a group's tasks.

@@ -27,55 +27,64 @@ const (
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
 	Record = 5.0
-	// SpotLife is the hours that a spot machine lasts, until its pool's own
-	// record of that many hours outweighs it.
+	// SpotLife is the hours that a spot machine is taken to last, at first.
 	SpotLife = 20.0
+	// RegionLosses is how many losses of spot machines in a region outweigh SpotLife, and
+	// PoolLosses how many in one pool outweigh the record of its region.
+	RegionLosses = 0.3
+	PoolLosses   = 2.0
 )
 
 // Due times.
 const (
 	// SlowTask says how slow a job's last task may be without making it late, in
 	// standard deviations.
-	SlowTask = 1.1
+	SlowTask = 0.7
+	// LastSpread is the least spread that is allowed for in the last tasks of a job
+	// whose time is known, since frames change along a shot.
+	LastSpread = 0.5
 	// Care adds to SlowTask, for each factor of e by which being late costs more than
 	// one task's time in hand does.
-	Care = 0.5
+	Care = 0.4
 	// MostCare is the most that it adds.
-	MostCare = 1.0
-	// Surprise says how much more work than expected the largest fleet that the
-	// caps allow must still be able to absorb, in standard deviations.
-	Surprise = 0.5
-	// Patience is the part of the shortfall, in standard deviations, that is not
-	// rented for while there is time, since the studio may yet do it for nothing.
-	Patience = 1.5
+	MostCare = 1.2
+	// Patience is the part of the shortfall, in standard deviations, that is not rented
+	// for while there is time, where the studio does half of the work.
+	Patience = 2.8
 	// PatienceHours is how long before the latest start that part begins to shrink.
-	PatienceHours = 4.0
+	PatienceHours = 9.0
 	// KeepPatience is the share of Patience that applies to machines that exist.
-	KeepPatience = 0.5
+	KeepPatience = 0.65
+	// SparePatience replaces Patience for machines on licences that are spare.
+	SparePatience = 0.5
 	// Sure is the size of a shortfall, in standard deviations, at which patience ends.
-	Sure = 5.0
+	Sure = 6.0
 	// LowGuess lowers a guessed task time, in standard deviations, while the job's
 	// first tasks run and so are about to replace the guess.
-	LowGuess = 2.0
+	LowGuess = 2.5
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 4.0
-	// InHand is the share of the remaining time that is kept in hand.
-	InHand = 0.02
-	// KeepInHand is the same for machines that exist. The gap keeps a wavering
+	// StreamHours is how lately a due job must have come for more to be expected, and
+	// NearHours how near a due time must be for those to put it at risk.
+	StreamHours = 3.0
+	NearHours   = 7.0
+	// InHand is the share of the remaining time that is then kept in hand.
+	InHand = 0.15
+	// KeepInHand is a further share, for machines that exist. The gap keeps a wavering
 	// estimate from ending machines only to start them again.
-	KeepInHand = 0.25
+	KeepInHand = 0.3
 	// Overdue multiplies the wait cost of a job that has missed its due time.
 	Overdue = 10.0
 	// LostLate is the chance that a job is late if it loses a task near its due time.
 	LostLate = 0.3
 	// LeadTop is the share of the largest fleet that a job for large machines counts
 	// on, when it hurries the smaller jobs ahead of it.
-	LeadTop = 0.3
+	LeadTop = 0.55
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
-	Anticipate = 1.3
+	Anticipate = 2.0
 	// SpareBoots is how long an owned licence must stay spare, in boot times, for a
 	// machine to be launched on it.
-	SpareBoots = 10.0
+	SpareBoots = 12.0
 )
 
 // Waiting.

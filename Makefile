@@ -26,7 +26,7 @@ services:
 	set -e; for script in $(SERVICES); do $$script; done
 
 race: ## the race detector, over the packages that run goroutines of their own; needs a C compiler
-	CGO_ENABLED=1 go test -race -timeout 30m ./balancer/engine ./internal/service ./internal/web/... ./plugins/host ./store/sqlite -skip 'Chromium|Budget'
+	CGO_ENABLED=1 go test -race -timeout 30m ./balancer/engine ./internal/service ./internal/web/... ./plugins/host ./store/sqlite -skip Budget
 
 lint: ## needs golangci-lint, ruff and mypy
 	go vet ./...

@@ -26,7 +26,7 @@ var (
 	yearLast     = regexp.MustCompile(`^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b`)
 	dateLayouts  = []string{"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "2 January 2006", "Jan 2 2006", "January 2 2006"}
 	monthLayouts = []string{"2006-1", "2006/1", "1/2006", "Jan 2006", "January 2006"}
-	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM", "3:04:05PM", "3:04PM"}
+	clockLayouts = []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM", "3:04:05PM", "3:04PM", "3 PM", "3PM"}
 	zoneLayouts  = []string{"", "Z07:00", " Z07:00", "Z0700", " Z0700"}
 )
 

@@ -33,7 +33,7 @@ func TestDaysAreReadAsPeopleWriteThemOrRefusedWithTheCause(t *testing.T) {
 func TestMomentsCountFromNowAndInItsZone(t *testing.T) {
 	now := time.Date(2027, 3, 1, 18, 0, 0, 0, time.FixedZone("", 3600))
 	for text, want := range map[string]string{
-		"+8h": "2027-03-02T01:00:00Z", "09:30": "2027-03-02T08:30:00Z", "9:30 pm": "2027-03-01T20:30:00Z",
+		"+8h": "2027-03-02T01:00:00Z", "09:30": "2027-03-02T08:30:00Z", "9:30 pm": "2027-03-01T20:30:00Z", "9am": "2027-03-02T08:00:00Z",
 		"2027-03-05 22:00": "2027-03-05T21:00:00Z", "2027-03-05T22:00:00.5Z": "2027-03-05T22:00:00Z", "2027-03-05 22:00 UTC": "2027-03-05T22:00:00Z",
 		"05/03/2027 22:00": "two ways", "soon": "is not a time",
 	} {

@@ -149,9 +149,9 @@ func (w *Work) pace(j *Job) {
 	if j.Need == playout.Never {
 		return
 	}
-	top, slowest, care := j.class.speed, playout.Never, tuning.MostCare
+	top, slowest, boot, care := j.class.speed, playout.Never, 0.0, tuning.MostCare
 	if q := j.Queue; q != nil {
-		top, slowest = top+q.Top.Speed, q.Sources()[0].Speed
+		top, slowest, boot = top+q.Top.Speed, q.Sources()[0].Speed, q.Boot
 		if j.class.speed > 0 {
 			slowest = q.workerSpeed()
 		}
@@ -160,17 +160,28 @@ func (w *Work) pace(j *Job) {
 		inHand := j.class.speed * q.WorkPrice(j) * j.Time.Mean
 		care = max(min(math.Log(tuning.Overdue*max(j.UsualCost, 1)/inHand)*tuning.Care, care), 0)
 	}
+	// A wild guess will be better long before it matters.
+	start, task := j.Need, min(j.Time.Slow(tuning.SlowTask+care)+j.Time.Load, max(3*j.Time.Mean, j.Need/4))
+	again := j.Time.Mean + j.Time.Load
+	if j.Time.Basis == estimate.Guessed {
+		// The guess itself swings while its first tasks run, and each swing would start a rush.
+		again = min(task, j.Time.SlowOfItsKind)
+	}
 	for _, a := range j.Studio() {
-		if pool := &w.Pools[a.Pool]; pool.Until >= j.Need && pool.Opens() < j.Need {
+		pool := &w.Pools[a.Pool]
+		if pool.Until >= j.Need && pool.Opens() < j.Need {
 			slowest = min(slowest, a.Speed)
+		}
+		// A task that is cut off at the end of a shift starts again elsewhere. Where that
+		// would be too late, the last one must be done before the shift ends.
+		if pool.Until < j.Need && pool.Until+boot+again > j.Need {
+			start = min(start, pool.Until-again/a.Speed)
 		}
 	}
 	if slowest == playout.Never {
 		slowest = 1
 	}
-	slow := (j.Time.Slow(tuning.SlowTask+care) + j.Time.Load) / slowest
-	slow = min(slow, max(3*j.Time.Mean/slowest, j.Need/4)) // a wild guess will be better long before it matters
-	j.Start = j.Need - slow - w.Cycle
+	j.Start = min(start, j.Need-task/slowest) - w.Cycle
 
 	// Most of a job's tasks have ended by the median time, so this errs toward trying.
 	soonest := math.Exp(j.Time.Level-j.Time.Doubt) / 2

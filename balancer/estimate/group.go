@@ -54,7 +54,7 @@ type summary struct {
 type moments struct{ mean, variance, seconds, count float64 }
 
 // prior is the task time of a job that has not run.
-type prior struct{ level, doubt, shared, seconds float64 }
+type prior struct{ level, doubt, shared, seconds, slow float64 }
 
 func (g *Group) summarise() *summary {
 	if g.summary != nil {
@@ -156,7 +156,8 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 			return likeness
 		})
 		shared := m.variance / (m.count + 0.5)
-		*known = &prior{m.mean, math.Sqrt(m.variance + shared), math.Sqrt(shared), m.seconds}
+		doubt := math.Sqrt(m.variance + shared)
+		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds, math.Exp(m.mean + tuning.SlowTask*math.Hypot(doubt, tuning.TaskSpread))}
 	}
 	return *known
 }

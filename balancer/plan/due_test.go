@@ -246,3 +246,15 @@ func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
 	between(t, "with no licence to spare", launches(0), 3, 15)
 	between(t, "with 100", launches(100), 35, 65)
 }
+
+func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {
+	launches := func(shift time.Duration) int {
+		s := newScene(t)
+		s.rules.Studio = []balancer.StudioClass{{Workers: "own-?", Start: "20:00", Duration: balancer.Duration(shift), Speed: 0.5}}
+		s.own(50, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(job("a", 400, 3600), 8*time.Hour)).launched
+	}
+	if early, justBefore := launches(5*time.Hour), launches(7*time.Hour); justBefore < early*3/2 {
+		t.Errorf("%d launched if ten workers leave three hours before the due time, and %d if one hour", early, justBefore)
+	}
+}

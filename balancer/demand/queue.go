@@ -26,8 +26,8 @@ type Queue struct {
 	// Workers: ours that are on its jobs, and those that its jobs could add now
 	// and within a boot time.
 	Rented, Ready, Room float64
-	// Work is that of its loads which could start now.
-	Work float64
+	// Loads are those that could start now, and Work is their time at speed 1.
+	Loads, Work float64
 	// Wanted is how many of Room its policy wants, of free machines and new ones.
 	Wanted float64
 	// Top is the largest fleet that it could have with no rival.
@@ -242,7 +242,7 @@ func (w *Work) closeQueues() {
 					continue
 				}
 				if q.Room, q.Head = q.Room+j.Room, cmp.Or(q.Head, j); j.Loads > 0 {
-					q.Ready, q.Work = q.Ready+j.Room, q.Work+j.Loads*j.Seconds
+					q.Ready, q.Loads, q.Work = q.Ready+j.Room, q.Loads+j.Loads, q.Work+j.Loads*j.Seconds
 				}
 			}
 			q.Head, q.sources = cmp.Or(q.Head, q.Jobs[0]), nil

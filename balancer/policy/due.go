@@ -45,9 +45,10 @@ func (s *sizer) shortfall() (short shortfall) {
 			continue
 		}
 		run := playout.Run{Loads: j.Alone.Short, Seconds: j.Seconds, Stop: j.Start, Width: j.Width}
-		// A guess is about to be measured once its tasks run. Until then a low one will do.
-		if j.Time.Basis == estimate.Guessed && j.Running > 0 && j.Need > tuning.SoonMeasured*(j.Seconds+q.Boot) {
-			if run.Loads += (j.Loads + j.Later) * math.Expm1(-tuning.LowGuess*j.Time.Doubt); run.Loads <= 0 {
+		// A job's time is about to be measured while its first tasks run. Until most of
+		// those have ended, a low estimate will do.
+		if t := &j.Time; t.Basis != estimate.Stated && 3*j.Completed < j.Running && j.Need > tuning.SoonMeasured*(j.Seconds+q.Boot) {
+			if run.Loads += (j.Loads + j.Later) * math.Expm1(-tuning.LowGuess*max(t.Doubt, t.Spread*2/3)); run.Loads <= 0 {
 				continue
 			}
 		}

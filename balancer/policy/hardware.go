@@ -23,6 +23,10 @@ func (s *sizer) cost(src *demand.Source) float64 {
 	if cost = (src.Price + s.licence*src.Workers) / src.Power(); src.Loss > 0 {
 		j := s.q.Head
 		task := j.Seconds / src.Speed
+		if j.Worth == 0 && j.Start > task+src.Boot && s.q.Loads > 0 {
+			// The first job is in no hurry, and a machine will outlast it.
+			task = s.q.Work / s.q.Loads / src.Speed
+		}
 		losses := min(src.Loss*task, 30)
 		stretch := math.Expm1(losses) / losses * (1 + src.Loss*src.Boot)
 		delay := j.Worth * (stretch - 1) * task

@@ -50,17 +50,17 @@ const (
 	MostCare = 1.2
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
-	Patience = 2.8
+	Patience = 3.4
 	// PatienceHours is how long before the latest start that part begins to shrink.
 	PatienceHours = 9.0
 	// KeepPatience is the share of Patience that applies to machines that exist.
-	KeepPatience = 0.65
+	KeepPatience = 0.75
 	// SparePatience replaces Patience for machines on licences that are spare.
 	SparePatience = 0.5
 	// Sure is the size of a shortfall, in standard deviations, at which patience ends.
 	Sure = 6.0
-	// LowGuess lowers a guessed task time, in standard deviations, while the job's
-	// first tasks run and so are about to replace the guess.
+	// LowGuess lowers a task time, in standard deviations, while the job's first
+	// tasks run and so are about to show it.
 	LowGuess = 2.5
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 4.0
@@ -72,7 +72,7 @@ const (
 	InHand = 0.15
 	// KeepInHand is a further share, for machines that exist. The gap keeps a wavering
 	// estimate from ending machines only to start them again.
-	KeepInHand = 0.3
+	KeepInHand = 0.33
 	// Overdue multiplies the wait cost of a job that has missed its due time.
 	Overdue = 10.0
 	// LostLate is the chance that a job is late if it loses a task near its due time.
@@ -130,7 +130,7 @@ const (
 	// unmeasured speed is tried on a few machines.
 	Explore = 2.5
 	// Concentration is the surcharge on a spot pool for each quarter of a fleet that is in it.
-	Concentration = 0.02
+	Concentration = 0.01
 )
 
 // Forecasts.

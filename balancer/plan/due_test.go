@@ -258,3 +258,15 @@ func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {
 		t.Errorf("%d launched if ten workers leave three hours before the due time, and %d if one hour", early, justBefore)
 	}
 }
+
+func TestAFarmThatCountsNoFinishedTasksGetsNoFewerMachines(t *testing.T) {
+	launches := func(completed int) int {
+		s := newScene(t)
+		s.own(20, balancer.WorkerBusy, "a", "light")
+		j := s.due(job("a", 6000, 600), 10*time.Hour)
+		j.Running, j.Completed = 20, completed
+		return s.plan(j).launched
+	}
+	counted := launches(20)
+	between(t, "with no count", launches(0), counted-3, counted+3)
+}

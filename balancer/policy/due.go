@@ -47,7 +47,10 @@ func (s *sizer) shortfall() (short shortfall) {
 		run := playout.Run{Loads: j.Alone.Short, Seconds: j.Seconds, Stop: j.Start, Width: j.Width}
 		// A job's time is about to be measured while its first tasks run. Until most of
 		// those have ended, a low estimate will do.
-		if t := &j.Time; t.Basis != estimate.Stated && 3*j.Completed < j.Running && j.Need > tuning.SoonMeasured*(j.Seconds+q.Boot) {
+		// A farm that counts no finished tasks does not show how far that wave has got.
+		t := &j.Time
+		firstWave := t.Basis == estimate.Guessed && j.Running > 0 || t.Basis == estimate.Measured && j.Completed > 0 && 3*j.Completed < j.Running
+		if firstWave && j.Need > tuning.SoonMeasured*(j.Seconds+q.Boot) {
 			if run.Loads += (j.Loads + j.Later) * math.Expm1(-tuning.LowGuess*max(t.Doubt, t.Spread*2/3)); run.Loads <= 0 {
 				continue
 			}

@@ -205,7 +205,7 @@ func (s *Service) start(ctx context.Context, lease balancer.Lease) (*engine.Engi
 	eng, err := engine.New(ctx, engine.Options{
 		Rules: &setup.Config.Rules, Farm: setup.Farm, Clouds: s.opt.Clouds, Store: s.opt.Store, Lease: lease, Log: s.opt.Log, Wake: s.Wake,
 		Discarded: s.opt.Discarded,
-		System: system.Local,
+		System:    system.Local,
 	})
 	if err == nil {
 		s.led.Store(new(time.Now()))

@@ -116,6 +116,16 @@ func (h *holder) hold(j *balancer.Job, n int) int {
 	return n
 }
 
+func holdersByName(holders []holder) map[string]*holder {
+	byName := make(map[string]*holder, len(holders))
+	for n := range holders {
+		if h := &holders[n]; h.Worker != nil {
+			byName[h.Name] = h
+		}
+	}
+	return byName
+}
+
 func holdersByJob(holders []holder) map[string][]*holder {
 	byJob := map[string][]*holder{}
 	for n := range holders {
@@ -170,20 +180,22 @@ func (r *reconciler) unexplainedTasks() map[string]int {
 			holders[n].cpus = cmp.Or(w.Resources.CPUs, m.Usage.Offer.Size.CPUs)
 		}
 	}
-	var byJob map[string][]*holder // these two are made on demand
+	var byName map[string]*holder // these three are made on demand
+	var byJob map[string][]*holder
 	var pools map[holderPool][]*holder
 	named := func(j *balancer.Job) bool { return len(j.ElapsedOn) == j.Running && !slices.Contains(j.ElapsedOn, "") }
 	left := make([]int, len(r.Farm.Jobs))
 	for n := range r.Farm.Jobs {
 		j := &r.Farm.Jobs[n]
 		if left[n] = j.Running; named(j) {
+			if byName == nil {
+				byName = holdersByName(holders)
+			}
 			for _, name := range j.ElapsedOn {
-				if at, shown := r.workerAt[name]; !shown || holders[at].Worker == nil {
-					continue
-				} else if j.Packs {
+				if h := byName[name]; h != nil && j.Packs {
 					left[n]--
-				} else {
-					left[n] -= holders[at].hold(j, 1)
+				} else if h != nil {
+					left[n] -= h.hold(j, 1)
 				}
 			}
 		} else if j.Running > 0 {

@@ -32,6 +32,7 @@ func TestUnexplainedTasks(t *testing.T) {
 		"packed jobs share a worker":        {jobs{packed("j", 3), packed("k", 3)}, workers{busy("1", "j", "a")}, 2},
 		"named workers decide":              {jobs{{ID: "j", Running: 2, ElapsedOn: []string{"1", "hidden"}}}, workers{busy("1", "j"), busy("2", "j")}, 1},
 		"clones under one name hold one":    {jobs{{ID: "j", Running: 3, ElapsedOn: []string{"1", "1", "1"}}}, workers{busy("1", "j")}, 2},
+		"an idle namesake hides no holder":  {jobs{{ID: "j", Running: 1, ElapsedOn: []string{"1"}}}, workers{busy("1", "j"), is(balancer.WorkerIdle, busy("1", ""))}, 0},
 		"a count below zero hides no other": {jobs{{ID: "j", Running: -4}, {ID: "k", Running: 1}}, nil, 1},
 	} {
 		for n := range c.jobs {

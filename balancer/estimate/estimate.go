@@ -86,7 +86,7 @@ func (e *Estimates) link() {
 		return
 	}
 	for n := range e.view.Farm.Workers {
-		if w := &e.view.Farm.Workers[n]; w.Job != "" && (n == 0 || w.Job != e.view.Farm.Workers[n-1].Job) {
+		if w := &e.view.Farm.Workers[n]; w.Job != "" {
 			e.index[w.Job] = -1
 		}
 	}

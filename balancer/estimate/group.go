@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -29,7 +28,7 @@ type Group struct {
 	Config *catalog.Group // nil if it is not configured
 
 	estimates *Estimates
-	samples   []sample // the oldest first
+	samples   []sample
 	rate      float64
 	examples  []Example
 	summary   *summary
@@ -45,8 +44,8 @@ type sample struct {
 type summary struct {
 	levels                moments
 	spread, load, caution float64
-	highest               float64 // the level that a new job is unlikely to pass
-	byName                map[string]sample
+	highest               float64           // the level that a new job is unlikely to pass
+	byName                map[string]sample // the latest job of each name
 }
 
 // moments describe the levels of some jobs. Seconds is the plain mean of their task
@@ -60,10 +59,6 @@ func (g *Group) summarise() *summary {
 	if g.summary != nil {
 		return g.summary
 	}
-	// A store gives its records back by key.
-	if bySeen := func(a, b sample) int { return cmp.Compare(a.Seen, b.Seen) }; !slices.IsSortedFunc(g.samples, bySeen) {
-		slices.SortStableFunc(g.samples, bySeen)
-	}
 	s := &summary{byName: map[string]sample{}}
 	var loads []float64
 	spreads, squares, measured, longest := 0.5, 0.5*tuning.TaskSpread*tuning.TaskSpread, 0.0, 0.0
@@ -73,7 +68,7 @@ func (g *Group) summarise() *summary {
 			continue
 		}
 		measured, longest = measured+1, max(longest, past.Level)
-		if past.Name != "" {
+		if known, ok := s.byName[past.Name]; past.Name != "" && (!ok || known.Seen <= past.Seen) {
 			s.byName[past.Name] = past
 		}
 		if past.Tasks >= 8 {

@@ -79,7 +79,7 @@ func (e *Estimates) newSample(job int) state.Sample {
 		Loads: allLoads(j), Weight: float64(1 + links.Dependants), Dependent: len(j.After) > 0,
 	}
 	// The jobs of the first look may have been there for days.
-	if s.Arrived <= 0 && j.Completed == 0 && len(links.Group.samples) > 0 && links.Group.samples[0].Seen < now {
+	if s.Arrived <= 0 && j.Completed == 0 && slices.ContainsFunc(links.Group.samples, func(s sample) bool { return s.Seen < now }) {
 		s.Arrived = now
 	}
 	return s

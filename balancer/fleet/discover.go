@@ -12,13 +12,13 @@ func (r *reconciler) discover(untracked []sighting) {
 	if len(untracked) == 0 {
 		return
 	}
-	owner, lost := r.State.Meta().Owner, r.lostLaunches()
+	lost := r.lostLaunches()
 	for _, seen := range untracked {
 		switch tag := seen.Tags[balancer.TagOwner]; {
 		case seen.ID == "":
 		case seen.State == balancer.StateTerminated && (seen.Failure == nil || r.State.Launches.Get(seen.Tags[balancer.TagLaunch]) == nil):
 			// Only one that explains an open launch is of any interest.
-		case tag == owner:
+		case tag == r.owner:
 			r.claim(seen)
 		case tag != "" && seen.Tags[balancer.TagName] == r.Catalog.Rules.Name:
 			if r.twin(seen) == nil && r.current(seen.siteKey) {
@@ -52,7 +52,7 @@ func (r *reconciler) mayBe(m *Machine, site *state.Site, host string) bool {
 
 // twin finds the record of the same machine, as seen through any site.
 func (r *reconciler) twin(seen sighting) *Machine {
-	ours := seen.Tags[balancer.TagOwner] == r.State.Meta().Owner
+	ours := seen.Tags[balancer.TagOwner] == r.owner
 	for _, m := range r.withID(seen.ID) {
 		if m.Instance == nil || (m.Phase == state.Gone && m.Site == seen.siteKey) || (ours && !m.Owned()) {
 			continue

@@ -209,7 +209,10 @@ func (r *reconciler) offerJoins(m *Machine) bool {
 func (r *reconciler) limitUnsure() {
 	unsure := map[*catalog.Offer][]*Machine{}
 	for _, m := range r.Machines {
-		if o := r.Catalog.Offer(m.Offer); o != nil && m.InService() && m.Joined == 0 && m.Unsure != 0 && !r.offerJoins(m) {
+		if !m.InService() || m.Joined != 0 || m.Unsure == 0 {
+			continue
+		}
+		if o := r.Catalog.Offer(m.Offer); o != nil && !r.offerJoins(m) {
 			unsure[o] = append(unsure[o], m)
 		}
 	}

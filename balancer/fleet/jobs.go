@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/render-balancer/balancer/balancer"
@@ -17,9 +18,10 @@ func (r *reconciler) judgeJobs() {
 		return
 	}
 	r.rememberTaskTimes()
-	ours := map[string][]*Machine{} // by job
+	ours := map[string][]*Machine{} // by job; they matter only where there are errors
+	errors := slices.ContainsFunc(r.Farm.Jobs, func(j balancer.Job) bool { return j.Errors > 0 })
 	for _, m := range r.Machines {
-		if m.Job != "" && m.InService() {
+		if (errors || m.Errors > 0) && m.Job != "" && m.InService() {
 			ours[m.Job] = append(ours[m.Job], m)
 		}
 	}

@@ -129,7 +129,7 @@ func (r *reconciler) see(m *Machine, seen sighting) bool {
 	}
 	alive := seen.State != balancer.StateTerminated
 	owner := seen.Tags[balancer.TagOwner]
-	ours := owner == r.State.Meta().Owner
+	ours := owner == r.owner
 	if m.Tagged && alive && owner != "" && (!ours || !sameLaunch(m, seen)) {
 		if m.Phase != state.Gone {
 			r.markGone(m, "its id now belongs to another machine")

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/render-balancer/balancer/balancer/state"
@@ -10,6 +11,7 @@ import (
 type reconciler struct {
 	*View
 	listing, boot time.Duration
+	owner         string
 
 	all []*Machine // gone ones too; Instance is nil in those whose record was dropped
 
@@ -26,7 +28,7 @@ func Reconcile(s *state.State, obs Observation) *View {
 	timeouts := obs.Catalog.Rules.Timeouts
 	r := &reconciler{
 		View:    &View{Observation: obs, State: s, Caps: obs.Catalog.NewCaps()},
-		listing: timeouts.Listing.Std(), boot: timeouts.Boot.Std(),
+		listing: timeouts.Listing.Std(), boot: timeouts.Boot.Std(), owner: s.Meta().Owner,
 	}
 	r.correctClockJump()
 	machines := make([]Machine, s.Instances.Len())
@@ -51,12 +53,10 @@ func (r *reconciler) grace() time.Duration { return min(r.listing, r.boot) }
 
 // collect sorts the machines into the view, and forgets what is over.
 func (r *reconciler) collect() {
-	inUse, lastInUse := map[string]bool{}, ""
 	r.Machines = make([]*Machine, 0, len(r.all))
 	for _, m := range r.all {
 		switch {
 		case m.Instance == nil:
-			continue
 		case m.Phase != state.Gone:
 			m.Index, m.Activity = len(r.Machines), activityOf(m.Instance, r.Farm == nil)
 			r.Machines = append(r.Machines, m)
@@ -66,23 +66,29 @@ func (r *reconciler) collect() {
 				r.State.Append(state.KindPastInstance, m.Gone.Std(), *m.Instance)
 			}
 			r.State.Instances.Delete(m.Key())
-			continue
 		default:
 			r.Gone = append(r.Gone, m)
 		}
-		if m.Site != lastInUse && (m.Owned() || !m.Foreign) {
-			inUse[m.Site], lastInUse = true, m.Site
-		}
 	}
 	for _, l := range r.State.Launches.All() {
-		inUse[l.Site] = true
 		if l.Outstanding() > 0 {
 			r.Pending = append(r.Pending, Pending{l, r.unseenUsage(&l.Origin)})
 		}
 	}
 	for key := range r.State.Sites.All() {
-		if !inUse[key] && !r.current(key) {
+		if !r.current(key) && !r.inUse(key) {
 			r.State.Sites.Delete(key)
 		}
 	}
+}
+
+// inUse reports whether a launch or a machine that may be ours still needs a site.
+func (r *reconciler) inUse(site string) bool {
+	for _, l := range r.State.Launches.All() {
+		if l.Site == site {
+			return true
+		}
+	}
+	needs := func(m *Machine) bool { return m.Site == site && (m.Owned() || !m.Foreign) }
+	return slices.ContainsFunc(r.Machines, needs) || slices.ContainsFunc(r.Gone, needs)
 }

@@ -60,3 +60,8 @@ type RegionWindow struct {
 	Max           *int     `json:"max" min:"0" doc:"The most instances in this region."`
 	BudgetPerHour *float64 `json:"budget_per_hour" min:"0" doc:"The most that this region's instances may cost per hour."`
 }
+
+// BoundsSpend reports whether any bound depends on what has been spent so far.
+func (m *Money) BoundsSpend() bool {
+	return m.BudgetPerDay != nil || m.BudgetPerMonth != nil || m.JobCeiling != nil || len(m.Projects) > 0
+}

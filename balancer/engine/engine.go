@@ -45,6 +45,8 @@ type Options struct {
 	Now    func() time.Time
 	Random func() string
 	Go     func(func())
+	// Unmetered keeps no ledger, unless the rules have a budget that needs one.
+	Unmetered bool
 }
 
 // Engine runs cycles for as long as its lease lasts. It is safe for concurrent
@@ -112,6 +114,7 @@ func (e *Engine) Reconfigure(rules *balancer.Rules, farm balancer.Farm) error {
 	if len(errs) > 0 {
 		return errs
 	}
+	calendar.Unmetered = e.Unmetered && !rules.BoundsSpend()
 	e.cycling.Lock()
 	defer e.cycling.Unlock()
 	e.mu.Lock()

@@ -12,7 +12,11 @@ import (
 // Calendar is what a configuration says about dates: its time zone, its windows
 // and the dates of its projects. It does not change once it is made.
 type Calendar struct {
-	Zone     *time.Location
+	Zone *time.Location
+	// Unmetered makes Apply record no spend, and so hold no budget. It is for a
+	// simulation, which keeps its own books.
+	Unmetered bool
+
 	windows  []window
 	projects []project // by name
 }

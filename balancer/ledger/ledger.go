@@ -44,6 +44,9 @@ type bookkeeper struct {
 // Apply brings the ledger up to date, applies the windows to the caps, reports
 // the budgets that run out, and returns what may still be spent.
 func (c *Calendar) Apply(v *fleet.View) (Summary, *Balances) {
+	if c.Unmetered {
+		return Summary{Windows: c.applyWindows(v)}, &Balances{}
+	}
 	k := &bookkeeper{View: v, calendar: c}
 	k.noteJobs()
 	k.noteProjects()

@@ -78,7 +78,7 @@ func Run(ctx context.Context, scenario Scenario) (*Result, error) {
 	clouds, nonces := engine.NewClouds(func(site state.Site) balancer.Provider { return region{s.cloud, site.Region} }), 0
 	defer clouds.Close()
 	s.engine, err = engine.New(ctx, engine.Options{
-		Rules: cat.Rules, Farm: farm{s.farm.Farm}, Clouds: clouds, Log: zerolog.Nop(), Now: s.now,
+		Rules: cat.Rules, Farm: farm{s.farm.Farm}, Clouds: clouds, Log: zerolog.Nop(), Now: s.now, Unmetered: true,
 		Random: func() string { nonces++; return strconv.Itoa(nonces) },
 		Go:     func(do func()) { do() },
 	})

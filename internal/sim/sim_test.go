@@ -159,6 +159,19 @@ func TestTheLedgerOfARoughWorldIsPossibleAndAddsUp(t *testing.T) {
 	}
 }
 
+func TestARunWithoutALedgerDecidesAsOneWithIt(t *testing.T) {
+	s := scenario(t, balancer.PolicyCost, shots(8, 1)...)
+	without, _ := play(t, s)
+	s.Rules.BudgetPerMonth = new(1e9)
+	if with, _ := play(t, s); !reflect.DeepEqual(with.Totals, without.Totals) {
+		t.Errorf("with a budget that is never reached %+v, with none %+v", with.Totals, without.Totals)
+	}
+	s.Rules.BudgetPerMonth, s.Rules.JobCeiling = nil, new(1.0)
+	if bounded, _ := play(t, s); bounded.Machines > without.Machines/2 {
+		t.Errorf("a ceiling of $1 a job let it spend $%.0f of $%.0f", bounded.Machines, without.Machines)
+	}
+}
+
 func TestASoldOutOfferDelaysTheWork(t *testing.T) {
 	s := scenario(t, balancer.PolicyTasks, job("a", 2, 290))
 	s.Seed, s.SoldOut = 2, 0.9

@@ -93,23 +93,3 @@ func ParseClock(text string) (clock time.Time, ok bool) {
 	}
 	return time.Time{}, false
 }
-
-// ParseMoment reads a moment as people type it. Without an offset it is in
-// now's zone, a time of day is the next such, and a length of time counts from now.
-func ParseMoment(text string, now time.Time) (time.Time, error) {
-	if d, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text))); err == nil {
-		return now.Add(d), nil
-	}
-	if clock, ok := ParseClock(text); ok {
-		t := time.Date(now.Year(), now.Month(), now.Day(), clock.Hour(), clock.Minute(), clock.Second(), 0, now.Location())
-		if !t.After(now) {
-			t = t.AddDate(0, 0, 1)
-		}
-		return t, nil
-	}
-	t, err := ParseDate(text, now.Location(), EitherOrder)
-	if err != nil && !errors.Is(err, ErrAmbiguous) {
-		err = fmt.Errorf("%q is not a time; write 2027-03-01T22:00:00Z, \"2027-03-01 22:00\", 22:00 or +2h", text)
-	}
-	return t, err
-}

@@ -1,7 +1,6 @@
 package schedule_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -23,24 +22,6 @@ func TestDaysAreReadAsPeopleWriteThemOrRefusedWithTheCause(t *testing.T) {
 		got := first.Format(time.DateOnly) + " " + last.Format(time.DateOnly)
 		if err != nil {
 			got = err.Error()
-		}
-		if !strings.Contains(got, want) {
-			t.Errorf("%q: got %s, want %s", text, got, want)
-		}
-	}
-}
-
-func TestMomentsCountFromNowAndInItsZone(t *testing.T) {
-	now := time.Date(2027, 3, 1, 18, 0, 0, 0, time.FixedZone("", 3600))
-	for text, want := range map[string]string{
-		"+8h": "2027-03-02T01:00:00Z", "09:30": "2027-03-02T08:30:00Z", "9:30 pm": "2027-03-01T20:30:00Z", "9am": "2027-03-02T08:00:00Z",
-		"2027-03-05 22:00": "2027-03-05T21:00:00Z", "2027-03-05T22:00:00.5Z": "2027-03-05T22:00:00Z", "2027-03-05 22:00 UTC": "2027-03-05T22:00:00Z",
-		"05/03/2027 22:00": "two ways", "soon": "is not a time",
-	} {
-		at, err := schedule.ParseMoment(text, now)
-		got := at.UTC().Format(time.RFC3339)
-		if err != nil {
-			got = fmt.Sprint(err)
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)

@@ -1,5 +1,5 @@
-// Package schedule reads time zones and cron expressions, and refuses those that
-// robfig/cron would panic on, silently change or never fire.
+// Package schedule reads dates and times as people write them, time zones and cron
+// expressions. It refuses those that robfig/cron would panic on, silently change or never fire.
 package schedule
 
 import (

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/balancer/schedule"
 	"github.com/render-balancer/balancer/balancer/state"
 )
 
@@ -60,7 +61,7 @@ type Events struct {
 func (d Backend) Events(ctx context.Context, q *EventQuery) (*Events, error) {
 	span := balancer.Range{Kind: state.KindEvent, To: q.Before, Limit: mostScanned}
 	if q.At != "" && q.Before == "" {
-		at, err := ParsePastTime(q.At, Now(d.Config()))
+		at, err := refusing(schedule.ParsePastTime(q.At, Now(d.Config())))
 		if err != nil {
 			return nil, err
 		}

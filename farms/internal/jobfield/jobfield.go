@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/balancer/schedule"
 	"github.com/render-balancer/balancer/farms/internal/record"
-	"github.com/render-balancer/balancer/internal/api"
 )
 
 // Names are the keys of `farm` that say which field holds what.
@@ -94,7 +94,7 @@ func due(text string, submitted time.Time, zone *time.Location) (time.Time, erro
 	if submitted.IsZero() {
 		return time.Time{}, errors.New("the job has no time of submission; write the due time in full, as 2027-03-01T09:30:00Z")
 	}
-	return api.ParseTime(text, submitted.In(zone))
+	return schedule.ParseTime(text, submitted.In(zone))
 }
 
 func waitCost(text string) (*float64, error) {

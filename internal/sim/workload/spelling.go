@@ -168,10 +168,11 @@ func (s spelling) due(cell string, submit float64) (float64, error) {
 		seconds, err := s.length(strings.TrimSpace(after))
 		return submit + seconds, err
 	}
-	if _, ok := schedule.ParseClock(cell); !ok {
+	clock, ok := schedule.ParseClock(cell)
+	if !ok {
 		return s.moment(cell)
 	}
 	epoch := epochOf(submit, s.zone)
-	t, err := schedule.ParseMoment(cell, epoch.Add(time.Duration(submit*float64(time.Second))))
+	t, err := schedule.ParseTime(clock.Format(time.TimeOnly), epoch.Add(time.Duration(submit*float64(time.Second))))
 	return t.Sub(epoch).Seconds(), err
 }

@@ -1,13 +1,12 @@
-package api_test
+package schedule_test
 
 import (
-	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/render-balancer/balancer/balancer/explain"
-	"github.com/render-balancer/balancer/internal/api"
+	"github.com/render-balancer/balancer/balancer/schedule"
 )
 
 // berlinEvening is Wednesday, 10 March 2027, 19:00. The clocks change on 28 March and 31 October.
@@ -35,7 +34,7 @@ func TestATimeIsReadAsPeopleTypeIt(t *testing.T) {
 		"2028-01-05 08:00": {"5 jan 08:00"},
 	} {
 		for _, text := range texts {
-			if got, err := api.ParseTime(text, now); err != nil || got.In(now.Location()).Format("2006-01-02 15:04") != want {
+			if got, err := schedule.ParseTime(text, now); err != nil || got.In(now.Location()).Format("2006-01-02 15:04") != want {
 				t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 			}
 		}
@@ -47,7 +46,7 @@ func TestAPastTimeIsTheLatestSuch(t *testing.T) {
 	for text, want := range map[string]string{
 		"08:00": "03-10 08:00", "23:00": "03-09 23:00", "mon 9am": "03-08 09:00", "yesterday 3am": "03-09 03:00", "2h": "03-10 17:00", "-2h": "03-10 17:00",
 	} {
-		if got, err := api.ParsePastTime(text, now); err != nil || got.Format("01-02 15:04") != want {
+		if got, err := schedule.ParsePastTime(text, now); err != nil || got.Format("01-02 15:04") != want {
 			t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 		}
 	}
@@ -73,7 +72,7 @@ func TestAnUnclearTimeIsRefusedWithItsCause(t *testing.T) {
 		"soon":              "is not a time",
 		"":                  "is not a time",
 	} {
-		if got, err := api.ParseTime(text, berlinEvening(t)); !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), want) {
+		if got, err := schedule.ParseTime(text, berlinEvening(t)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, %v; want an error with %q", text, got, err, want)
 		}
 	}
@@ -83,7 +82,7 @@ func TestATimeThatWeShowCanBeTypedBack(t *testing.T) {
 	now := berlinEvening(t)
 	for hours := 1; hours < 24*400; hours += 37 {
 		want := now.Add(time.Duration(hours) * time.Hour)
-		if got, err := api.ParseTime(explain.FormatTime(want, now), now); err != nil || !got.Equal(want) {
+		if got, err := schedule.ParseTime(explain.FormatTime(want, now), now); err != nil || !got.Equal(want) {
 			t.Errorf("%s: got %v, %v", explain.FormatTime(want, now), got, err)
 		}
 	}

@@ -82,7 +82,7 @@ type Offer struct {
 }
 
 // Kinds are the scenarios.
-var Kinds = []string{"nights", "crunch", "cloud-only", "all-hours", "huge", "quiet"}
+var Kinds = []string{"nights", "crunch", "cloud-only", "all-hours", "huge", "quiet", "early"}
 
 type maker struct {
 	*Scenario
@@ -141,6 +141,17 @@ func Make(kind string, seed uint64) (*Scenario, error) {
 		for n, load := range m.shuffled(0.3, 0.5, 0.7) {
 			m.evening(n, load*2400)
 			m.tests(n, 10)
+		}
+	case "early": // dailies begin 40 minutes after the workstations have left
+		m.crews(50, 10, 30)
+		m.cloud()
+		for n, load := range m.shuffled(1.3, 1.6, 2.0) {
+			m.evening(n, load*1100)
+		}
+		for _, j := range m.Jobs {
+			if j.Due > 0 {
+				j.Due -= 50 * minute
+			}
 		}
 	default:
 		return nil, fmt.Errorf("no scenario is named %q", kind)

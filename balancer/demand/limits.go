@@ -154,12 +154,13 @@ func (j *Job) draw(workers float64, rented bool) {
 }
 
 // Licence is the price of the licences that one more worker of a job would hold,
-// and how many of our workers could have owned ones.
+// and how many of our workers could have owned ones. That is below 0 where the studio
+// alone uses more than it owns.
 func (j *Job) Licence() (price, owned float64) {
 	owned = playout.Never
 	for _, l := range j.limits {
 		if l.Price > 0 {
-			price, owned = price+l.Price*l.per(j), min(owned, max(0, l.Owned-float64(l.InUse)+l.ours)/l.per(j))
+			price, owned = price+l.Price*l.per(j), min(owned, (l.Owned-float64(l.InUse)+l.ours)/l.per(j))
 		}
 	}
 	return price, owned

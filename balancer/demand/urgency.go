@@ -71,20 +71,34 @@ func (w *Work) schedule() {
 	}
 }
 
+// Doubt adds up the errors of several jobs' work. Those that rest on the same guess
+// add up in full; the others partly cancel.
+type Doubt struct{ own, shared, drift float64 }
+
+// Add takes in a share of a job's work.
+func (d *Doubt) Add(j *Job, share float64) {
+	t, work := &j.Time, share*j.Work()
+	d.own, d.shared = d.own+work*work*(t.Doubt*t.Doubt-t.Shared*t.Shared), d.shared+work*t.Shared
+	// Frames change along a shot, so the rest of a measured job is not sure either.
+	d.drift += work * work * tuning.TaskSpread * tuning.TaskSpread / 4
+}
+
+// Guessed is the standard error that running the jobs' first tasks will clear up.
+func (d *Doubt) Guessed() float64 { return math.Sqrt(max(d.own, 0) + d.shared*d.shared) }
+
+// All is the whole standard error.
+func (d *Doubt) All() float64 { return math.Sqrt(max(d.own, 0) + d.shared*d.shared + d.drift) }
+
 // measure adds up the work of a group's jobs, and its error, in the farm's order.
 func (g *Group) measure() {
-	var work, own, shared, drift float64
+	var work float64
+	var doubt Doubt
 	for _, j := range g.Jobs {
-		if t := &j.Time; j.Queue != nil {
-			its := j.Work()
-			own += its * its * (t.Doubt*t.Doubt - t.Shared*t.Shared)
-			shared += its * t.Shared
-			// Frames change along a shot, so the rest of a measured job is not sure either.
-			drift += its * its * tuning.TaskSpread * tuning.TaskSpread / 4
-			j.Ahead, work = work, work+j.Loads*j.Seconds
+		if j.Queue != nil {
+			doubt.Add(j, 1)
+			j.Ahead, work, g.studioSpeed = work, work+j.Loads*j.Seconds, max(g.studioSpeed, j.class.speed)
 		}
-		variance := max(own, 0) + shared*shared
-		j.Unmeasured, j.Doubt = math.Sqrt(variance), math.Sqrt(variance+drift)
+		j.Doubt = doubt.All()
 	}
 }
 
@@ -156,8 +170,9 @@ func (w *Work) pace(j *Job) {
 			slowest = q.workerSpeed()
 		}
 		// Time in hand costs what the studio could have done in it. The less that is,
-		// beside the cost of being late, the more care is worth taking.
-		inHand := j.class.speed * q.WorkPrice(j) * j.Time.Mean
+		// beside the cost of being late, the more care is worth taking. A job that few of
+		// the studio's workers can run may hurry the work of all the others too.
+		inHand := math.Sqrt(j.class.speed*j.Group.studioSpeed) * q.WorkPrice(j) * j.Time.Mean
 		care = max(min(math.Log(tuning.Overdue*max(j.UsualCost, 1)/inHand)*tuning.Care, care), 0)
 	}
 	// A wild guess will be better long before it matters.

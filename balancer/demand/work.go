@@ -61,9 +61,10 @@ type Group struct {
 	// HasStudio says that a worker of the studio is online for it.
 	HasStudio bool
 
-	queues   map[string]*Queue // by Queue.fits
-	tempting []*Queue          // the offers that fit jobs with such tasks
-	pooled   []*Job            // those of Jobs that name pools
+	studioSpeed float64           // for the job that the most workers can run
+	queues      map[string]*Queue // by Queue.fits
+	tempting    []*Queue          // the offers that fit jobs with such tasks
+	pooled      []*Job            // those of Jobs that name pools
 }
 
 // Tempts reports whether a task is queued that a free worker of an offer would take.
@@ -104,9 +105,7 @@ type Job struct {
 	Need    float64 // when it must be done, for its own due time or that of a job that waits for it
 	Start   float64 // when its last task must start, also for the jobs behind it
 	Doubt   float64 // the standard error of its group's work, up to and including its own
-	// Unmeasured is the part of Doubt that running the jobs' first tasks will clear up.
-	Unmeasured float64
-	Missed     bool // no fleet that the caps allow would have it done by Need
+	Missed  bool    // no fleet that the caps allow would have it done by Need
 
 	// Alone is how it goes if nothing more is rented.
 	Alone *Outcome

@@ -25,6 +25,7 @@ type Estimates struct {
 	groups   map[string]*Group    // by name, as written and in lower case
 	index    map[string]int       // of the jobs that a worker or another job names; -1 if there is no such job
 	hardware map[string]*Hardware // of the studio's workers, by name; made on demand
+	followed []followed           // by Learn
 	packs    bool                 // some job is packed by its needs
 }
 

@@ -106,30 +106,15 @@ func (g *Group) levels(before moments, likeness func(*state.Sample) float64) mom
 			n, sum, squares, seconds = n+w, sum+w*s.Level, squares+w*s.Level*s.Level, seconds+w*s.seconds
 		}
 	}
-	describe := func() moments {
-		if n == 0 {
-			return before
-		}
-		return moments{
-			mean:     (sum + before.count*before.mean) / (n + before.count),
-			variance: (max(0, squares-sum*sum/n) + 2*before.variance) / (max(0, n-1) + 2),
-			seconds:  (seconds + before.count*before.seconds) / (n + before.count),
-			count:    n + before.count,
-		}
+	if n == 0 {
+		return before
 	}
-	// Short jobs show their time first. Were the long ones not counted until they have
-	// too, the group would seem quicker than it is. Each counts as what a job of the
-	// group is likely to be, given that it has run so long.
-	measured := describe()
-	for _, s := range g.samples {
-		if s.Doubt == 0 && s.Guess > 0 {
-			t := Task{Level: measured.mean, Doubt: math.Sqrt(measured.variance * (1 + 1/measured.count))}
-			t.outlast(s.Guess+guessStep/2, 1)
-			w := likeness(s.Sample) * tuning.Censored
-			n, sum, squares, seconds = n+w, sum+w*t.Level, squares+w*(t.Level*t.Level+t.Doubt*t.Doubt), seconds+w*math.Exp(t.Level+t.Doubt*t.Doubt/2)
-		}
+	return moments{
+		mean:     (sum + before.count*before.mean) / (n + before.count),
+		variance: (max(0, squares-sum*sum/n) + 2*before.variance) / (max(0, n-1) + 2),
+		seconds:  (seconds + before.count*before.seconds) / (n + before.count),
+		count:    n + before.count,
 	}
-	return describe()
 }
 
 // prior goes by the jobs that look like this one before they run: a few frames
@@ -152,7 +137,7 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 		})
 		shared := m.variance / (m.count + 0.5)
 		doubt := math.Sqrt(m.variance + shared)
-		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds, math.Exp(m.mean + tuning.SlowTask*math.Hypot(doubt, tuning.TaskSpread))}
+		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds, math.Exp(m.mean + tuning.SlowKind*math.Hypot(doubt, tuning.TaskSpread))}
 	}
 	return *known
 }
@@ -167,8 +152,8 @@ func allLoads(j *balancer.Job) float64 {
 // Example is a recent job that came unannounced.
 type Example struct{ Loads, Seconds, Weight float64 }
 
-// Arrivals says how many jobs come unannounced in a second, and gives some of
-// them. The rate is the lowest that any recent stretch of time makes likely, so a
+// Arrivals says how many jobs that somebody waits for come unannounced in a second,
+// and gives some of them. The rate is the lowest that any recent stretch of time makes likely, so a
 // group that has gone quiet is soon taken to be quiet.
 func (g *Group) Arrivals() (rate float64, examples []Example) {
 	if g.examples == nil {
@@ -181,7 +166,7 @@ func (g *Group) arrivals() (rate float64, examples []Example) {
 	g.summarise()
 	ages, examples := make([]float64, 0, len(g.samples)), make([]Example, 0, len(g.samples))
 	for _, s := range slices.Backward(g.samples) {
-		if s.Dependent || s.Arrived <= 0 {
+		if s.Dependent || s.Unhurried || s.Arrived <= 0 {
 			continue
 		}
 		ages = append(ages, max(1, g.estimates.view.Now.Since(s.Arrived).Seconds()))

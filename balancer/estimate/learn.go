@@ -85,9 +85,24 @@ func (e *Estimates) newSample(job int) state.Sample {
 	return s
 }
 
+// followed is an open job that has a sample.
+type followed struct {
+	*state.Sample
+	job int
+}
+
+// NoteWorth marks the samples of the jobs that nobody waits for. It is given the
+// worth of a job's delay, by the job's index. Call it after Learn.
+func (e *Estimates) NoteWorth(worth func(job int) float64) {
+	for _, f := range e.followed {
+		f.Unhurried = worth(f.job) == 0
+	}
+}
+
 // follow takes in what has happened to a job since the last look.
 func (e *Estimates) follow(s *state.Sample, job int) {
 	j, now := &e.jobs[job], e.view.Now
+	e.followed = append(e.followed, followed{s, job})
 	// A farm may leave either count out.
 	open := int(Count(j.Queued) + Count(j.Running) + Count(j.Waiting))
 	finished := max(0, j.Completed-s.Counted)

@@ -64,6 +64,11 @@ func (t *Task) Slow(deviations float64) float64 {
 	return min(math.Exp(slow), longest)
 }
 
+// Exceeds is the chance that a task takes longer than so many seconds.
+func (t *Task) Exceeds(seconds float64) float64 {
+	return above((logTime(seconds) - t.Level) / math.Hypot(t.Doubt, max(t.Spread, tuning.TaskSpread)))
+}
+
 // Task estimates the job at this index of the snapshot.
 func (e *Estimates) Task(job int) Task {
 	j, links := &e.jobs[job], &e.Jobs[job]

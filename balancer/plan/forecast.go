@@ -66,7 +66,7 @@ func (p *planner) forecast() {
 		f := &p.fates[j.Place]
 		if r := rented[j.Queue]; f.OnRented > 0 {
 			licence, owned := j.Licence()
-			f.cost += f.OnRented * (r.Price + licence*max(0, 1-owned/r.Count) + boots[j.Queue]/used[j.Queue])
+			f.cost += f.OnRented * (r.Price + licence*max(0, 1-max(owned, 0)/r.Count) + boots[j.Queue]/used[j.Queue])
 		}
 		if f.Short > 0 && f.Last < playout.Never {
 			work := f.Short * j.Seconds

@@ -85,6 +85,7 @@ func LearnAndMake(v *fleet.View, money *ledger.Balances) (plan Plan) {
 		return plan
 	}
 	known.NoteIdlers(plan.planner.Idlers)
+	known.NoteWorth(func(job int) float64 { return plan.planner.Jobs[job].Worth })
 	return plan
 }
 

@@ -31,6 +31,8 @@ type sizer struct {
 
 	player playout.Player
 	access []playout.Access // to the existing machines, the new ones, and the studio's
+	rented []playout.Access // to the first two, and to the spare shifts
+	spare  []spareShift
 }
 
 // Size implements Policy.
@@ -42,7 +44,7 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	have, short := usable(q, have), s.shortfall()
 	licence, owned := q.Head.Licence()
 	guess := s.guess(short)
-	if float64(len(have))+guess > owned {
+	if float64(len(have))+guess > max(owned, 0) {
 		s.licence = licence
 	}
 	size := Size{Offers: s.rank(max(len(have), int(guess)))}
@@ -54,7 +56,7 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	have = size.exchange(w, q, have, s.cost, until, func(*demand.Machine) bool { return false })
 	s.prepare(have)
 
-	need, keep := s.forDue(short, s.toReplace(size.Dear))
+	need, keep := s.forDue(short, size.Offers, s.toReplace(size.Dear))
 	change := max(need, keep, s.onSpareLicences(short, owned))
 	if q.Head.StudioSpeed() == 0 {
 		// Nobody else will do this work, so it gets a machine. Unless it has a due time
@@ -146,6 +148,7 @@ func (s *sizer) prepare(have []*demand.Machine) {
 	s.most = int(min(math.Ceil(max(room, 0)/(s.best.Workers*s.best.Slots)-1e-9), catalog.Plenty))
 	s.player.Pools = make([]playout.Pool, 2+len(s.q.Head.Studio()))
 	s.access = []playout.Access{{Pool: 0, Speed: s.existing.Speed, Slots: s.existing.Slots}, {Pool: 1, Speed: s.best.Speed, Slots: s.best.Slots}}
+	s.rented = slices.Clone(s.access)
 	for _, a := range s.q.Head.Studio() {
 		a.Pool = len(s.access)
 		s.access = append(s.access, a)
@@ -161,4 +164,9 @@ func (s *sizer) set(change int) {
 	s.player.Pools[0].Set(&s.existing.Pool, kept)
 	s.player.Pools[1].Set(&s.existing.Pool, 0)
 	s.player.Pools[1].Add(s.best.Boot, float64(change)*s.best.Workers)
+	for _, shift := range s.spare {
+		pool := &s.player.Pools[shift.pool]
+		pool.Set(&playout.Pool{Until: shift.until}, 0)
+		pool.Add(shift.from, shift.workers-float64(len(s.have)+change)*s.best.Workers)
+	}
 }

@@ -20,8 +20,8 @@ func (s *sizer) cost(src *demand.Source) float64 {
 	if known {
 		return cost
 	}
+	j, late := s.q.Head, tuning.Overdue*s.q.Head.UsualCost
 	if cost = (src.Price + s.licence*src.Workers) / src.Power(); src.Loss > 0 {
-		j := s.q.Head
 		task := j.Seconds / src.Speed
 		if j.Worth == 0 && j.Start > task+src.Boot && s.q.Loads > 0 {
 			// The first job is in no hurry, and a machine will outlast it.
@@ -32,10 +32,14 @@ func (s *sizer) cost(src *demand.Source) float64 {
 		delay := j.Worth * (stretch - 1) * task
 		if j.Start < task+src.Boot {
 			// There is no time to run a lost task again.
-			delay += tuning.LostLate * tuning.Overdue * j.UsualCost * -math.Expm1(-losses)
+			delay += tuning.LostLate * late * -math.Expm1(-losses)
 		}
 		// The job's tasks run side by side, and share its delay.
 		cost = cost*stretch + delay/max(1, j.Loads+j.Later+j.Workers)/j.Seconds
+	}
+	if j.Start < 2*j.Seconds {
+		// So near its due time, a task may be in time only on a fast machine.
+		cost += tuning.SlowLate * late * j.Time.Exceeds((j.Need-src.Boot)*src.Speed) / max(1, j.Loads+j.Later) / j.Seconds
 	}
 	s.costs[src] = cost
 	return cost
@@ -64,6 +68,7 @@ func (s *sizer) rank(fleet int) []allocate.Lot {
 		open := src.Allowed > 0 && !s.Supply[src.Index].Doubted
 		if open && src.Doubt > tuning.SpeedSpread/2 && !trying[src.Hardware] && fleet >= 4*explorers {
 			add(explorers, cost*math.Exp(-tuning.Explore*src.Doubt))
+			trying[src.Hardware] = true
 		}
 		for taken := s.MachinesOf[src.Index] / part; src.Spot && taken < parts; taken++ {
 			add(part, cost*(1+tuning.Concentration*float64(taken)))

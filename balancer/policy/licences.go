@@ -35,14 +35,9 @@ func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
 // night its licence costs extra. So it is worth renting now for the night's shortfall,
 // and for that of the jobs which are likely to come yet.
 func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
-	none, until := -len(s.have), playout.Never
-	for _, a := range s.q.Head.Studio() {
-		if pool := &s.Pools[a.Pool]; pool.Shift && pool.Opens() > s.best.Boot {
-			until = min(until, pool.Opens())
-		}
-	}
-	if queues := s.q.Group.Queues; s.q != queues[len(queues)-1] || owned < 1 || owned == playout.Never || until == playout.Never {
-		return none
+	now, until := s.studioAt(0)
+	if then, _ := s.studioAt(until); !s.widest() || owned < 1 || owned == playout.Never || until == playout.Never || then <= now {
+		return -len(s.have)
 	}
 	machines := func(hours float64) int {
 		work, _ := s.coming(hours)
@@ -57,4 +52,47 @@ func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
 		return keep
 	}
 	return max(keep, min(machines(tuning.Anticipate), s.most))
+}
+
+// widest reports whether the queue is the one of its group that the most offers can serve.
+func (s *sizer) widest() bool { return s.q == s.q.Group.Queues[len(s.q.Group.Queues)-1] }
+
+// studioAt is how many of the studio's workers can run the queue's jobs at some time,
+// and when that next changes.
+func (s *sizer) studioAt(at float64) (workers, until float64) {
+	until = playout.Never
+	for _, a := range s.q.Head.Studio() {
+		if pool := &s.Pools[a.Pool]; pool.Shift && pool.Opens() > at {
+			until = min(until, pool.Opens())
+		} else if pool.Until > at && pool.Workers() > 0 {
+			workers, until = workers+pool.Workers(), min(until, pool.Until)
+		}
+	}
+	return workers, until
+}
+
+// spareShift is a time to come in which so many rented workers can have owned licences.
+type spareShift struct {
+	pool                 int // in the player
+	from, until, workers float64
+}
+
+// addSpareShifts lets the player count on the licences that workstations will leave
+// behind before some time. So a job that is due in two days rents by day, and at
+// night only for what the days cannot do.
+func (s *sizer) addSpareShifts(before float64) {
+	price, owned := s.q.Head.Licence()
+	if price == 0 || !s.widest() {
+		return
+	}
+	now, from := s.studioAt(0)
+	for from+tuning.SpareBoots*s.best.Boot < before {
+		then, until := s.studioAt(from)
+		if workers := min(owned+now-then, s.q.Top.Workers); then < now && workers >= 1 {
+			shift := spareShift{len(s.player.Pools), from + s.best.Boot, until, workers}
+			s.spare, s.player.Pools = append(s.spare, shift), append(s.player.Pools, playout.Pool{})
+			s.rented = append(s.rented, playout.Access{Pool: shift.pool, Speed: s.best.Speed, Slots: s.best.Slots})
+		}
+		from = until
+	}
 }

@@ -46,7 +46,11 @@ func trueFirst(a, b bool) int {
 
 // firstOpen is the best source of which more than a few can be launched now, or else the best.
 func firstOpen(w *demand.Work, lots []allocate.Lot) *demand.Source {
-	return lots[max(0, slices.IndexFunc(lots, func(l allocate.Lot) bool { return l.Allowed > 0 && l.Most > explorers && w.HasRoom(l.Offer, nil) }))].Source
+	return lots[max(0, slices.IndexFunc(lots, func(l allocate.Lot) bool { return isOpen(w, l) }))].Source
+}
+
+func isOpen(w *demand.Work, l allocate.Lot) bool {
+	return l.Allowed > 0 && l.Most > explorers && w.HasRoom(l.Offer, nil)
 }
 
 // retryBoots is how many boot times lie between two tries at an offer that was refused.

@@ -23,6 +23,7 @@ type Sample struct {
 	Loads     float64 `json:"loads"`     // its tasks, over those that a worker runs at once
 	Weight    float64 `json:"weight"`    // 1, and 1 more for each job that waits for it
 	Dependent bool    `json:"dependent"` // it waited for other jobs, so it was seen coming
+	Unhurried bool    `json:"unhurried"` // its delay is worth nothing
 
 	// A task's time at speed 1, as the logarithm of seconds.
 	Level  float64 `json:"level"`  // the mean

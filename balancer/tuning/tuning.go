@@ -21,25 +21,22 @@ const (
 	// UnlikeJobs is the weight of a past job as an example for a new one, where
 	// other jobs wait for only one of the two.
 	UnlikeJobs = 0.125
-	// Censored is the weight, as an example, of a job that has outlasted its guess and
-	// has not been measured yet.
-	Censored = 0.7
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
 	Record = 5.0
 	// SpotLife is the hours that a spot machine is taken to last, at first.
-	SpotLife = 20.0
+	SpotLife = 24.0
 	// RegionLosses is how many losses of spot machines in a region outweigh SpotLife, and
 	// PoolLosses how many in one pool outweigh the record of its region.
-	RegionLosses = 0.3
-	PoolLosses   = 2.0
+	RegionLosses = 0.5
+	PoolLosses   = 3.5
 )
 
 // Due times.
 const (
 	// SlowTask says how slow a job's last task may be without making it late, in
 	// standard deviations.
-	SlowTask = 0.7
+	SlowTask = 0.6
 	// LastSpread is the least spread that is allowed for in the last tasks of a job
 	// whose time is known, since frames change along a shot.
 	LastSpread = 0.5
@@ -48,43 +45,64 @@ const (
 	Care = 0.4
 	// MostCare is the most that it adds.
 	MostCare = 1.2
+	// SlowKind is SlowTask for a job that has not run, where a shift ends near its due time.
+	SlowKind = 0.45
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
-	Patience = 3.4
-	// PatienceHours is how long before the latest start that part begins to shrink.
-	PatienceHours = 9.0
-	// KeepPatience is the share of Patience that applies to machines that exist.
-	KeepPatience = 0.75
+	Patience = 3.6
+	// PatienceHours is how long before the latest start that part begins to shrink. It
+	// goes by the time that is left, to the power of PatienceFade.
+	PatienceHours = 13.5
+	PatienceFade  = 1.4
 	// SparePatience replaces Patience for machines on licences that are spare.
-	SparePatience = 0.5
+	SparePatience = 0.3
 	// Sure is the size of a shortfall, in standard deviations, at which patience ends.
-	Sure = 6.0
+	Sure = 8.0
 	// LowGuess lowers a task time, in standard deviations, while the job's first
 	// tasks run and so are about to show it.
-	LowGuess = 2.5
+	LowGuess = 1.5
 	// SoonMeasured is how many task times must be left for that.
-	SoonMeasured = 4.0
+	SoonMeasured = 10.0
+	// Borrow is how much of the shortfall of larger jobs a queue takes on, as a multiple of its own.
+	Borrow = 2.7
 	// StreamHours is how lately a due job must have come for more to be expected, and
 	// NearHours how near a due time must be for those to put it at risk.
 	StreamHours = 3.0
 	NearHours   = 7.0
 	// InHand is the share of the remaining time that is then kept in hand.
 	InHand = 0.15
-	// KeepInHand is a further share, for machines that exist. The gap keeps a wavering
-	// estimate from ending machines only to start them again.
+	// KeepInHand is a further share, for machines that exist.
 	KeepInHand = 0.33
+	// Early is the share of the remaining time by which rented machines aim to be done
+	// before the studio is, up to EarlyHours. EarlyLoss is added where spot machines
+	// lose a task as often as HighLoss.
+	Early      = 0.15
+	EarlyHours = 2.0
+	EarlyLoss  = 0.35
+	HighLoss   = 0.2
+	// EarlyPrice is how fast those shares, and KeepInHand, fall as machines cost more: at
+	// 20% above the cheapest, half is left.
+	EarlyPrice = 3.5
+	// Slower slows the launches that replace a sold-out pool, by so many times the share
+	// that they cost more. It fades out over SlowerHours, and ends an hour before the latest start.
+	Slower      = 4.0
+	SlowerHours = 4.0
+	// CatchUp is how many times the fleet that is needed the caps must allow for that.
+	CatchUp = 3.0
 	// Overdue multiplies the wait cost of a job that has missed its due time.
 	Overdue = 10.0
 	// LostLate is the chance that a job is late if it loses a task near its due time.
-	LostLate = 0.3
+	LostLate = 0.2
+	// SlowLate weighs the chance that a task is late because its machine is slow.
+	SlowLate = 0.3
 	// LeadTop is the share of the largest fleet that a job for large machines counts
 	// on, when it hurries the smaller jobs ahead of it.
-	LeadTop = 0.55
+	LeadTop = 0.65
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
 	Anticipate = 2.0
 	// SpareBoots is how long an owned licence must stay spare, in boot times, for a
 	// machine to be launched on it.
-	SpareBoots = 12.0
+	SpareBoots = 15.0
 )
 
 // Waiting.
@@ -125,10 +143,10 @@ const (
 // The choice of hardware.
 const (
 	// Exchange is how much cheaper, boot included, an offer must be to replace a machine.
-	Exchange = 1.08
+	Exchange = 1.1
 	// Explore is the hope, in standard deviations, with which hardware of
 	// unmeasured speed is tried on a few machines.
-	Explore = 2.5
+	Explore = 1.6
 	// Concentration is the surcharge on a spot pool for each quarter of a fleet that is in it.
 	Concentration = 0.01
 )

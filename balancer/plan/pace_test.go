@@ -1,0 +1,93 @@
+package plan_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/balancer/state"
+)
+
+func TestDoubtAboutALaterJobDoesNotPutOffAnEarlierOne(t *testing.T) {
+	launches := func(others ...balancer.Job) int {
+		s := newScene(t)
+		s.own(50, balancer.WorkerIdle, "", "light")
+		return s.plan(append([]balancer.Job{s.due(job("first", 9000, 600), 15*time.Hour)}, others...)...).launched
+	}
+	alone := launches()
+	between(t, "for 1,500 hours of measured work in 15", alone, 50, 65)
+	unknown := balancer.Job{ID: "later", Group: "light", Priority: 50, Queued: 15000, Due: newScene(t).now.Add(60 * time.Hour)}
+	between(t, "with a job behind it that has never run", launches(unknown), alone, 2*alone)
+}
+
+func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
+	launches := func(owned, most int) int {
+		s := newScene(t) // it is 20:00
+		s.edit(func(g *balancer.Group) { g.Max = &most })
+		s.rules.Studio = []balancer.StudioClass{{Workers: "own-*", Start: "19:00", Duration: balancer.Duration(13 * time.Hour)}}
+		s.rules.Limits = map[string]balancer.LimitRule{"renderer": {Owned: owned, CostPerHour: 0.66}}
+		s.own(100, balancer.WorkerBusy, "a", "light")
+		j := s.due(job("a", 6*2000, 600), 23*time.Hour)
+		j.Limits, j.Running, j.Completed = []string{"renderer"}, 100, 500
+		return s.plan(j).launched
+	}
+	// The night does 1,200 of the 2,000 hours.
+	between(t, "with no licence owned", launches(0, 1000), 33, 45)
+	between(t, "with 100, which the day has to spare", launches(100, 1000), 0, 0)
+	between(t, "where the max lets only 50 use them", launches(100, 50), 20, 36)
+}
+
+func TestASoldOutPoolIsOnlyPartlyReplacedWhileThereIsTime(t *testing.T) {
+	launches := func(soldOut bool, hours, most int) int {
+		spot := offer("cpu", 1)
+		spot.Spot = true
+		s := newScene(t, spot, offer("cpu", 2))
+		s.edit(func(g *balancer.Group) { g.Max = &most })
+		if s.look(); soldOut {
+			s.state.Brakes.Put(s.market.Offers[0].Key, state.Brake{Refusal: balancer.RefusedCapacity, Cooling: state.At(s.now.Add(time.Minute))})
+		}
+		return s.plan(s.due(job("a", 6*60*hours, 600), time.Duration(hours)*time.Hour)).launched
+	}
+	between(t, "with spot to be had", launches(false, 12, 1000), 60, 66)
+	between(t, "with none, twelve hours ahead", launches(true, 12, 1000), 28, 36)
+	between(t, "one hour ahead", launches(true, 1, 1000), launches(false, 1, 1000), 1000)
+	between(t, "under a max that leaves no room to catch up", launches(true, 12, 100), 60, 66)
+}
+
+func TestATaskThatOnlyAFastMachineEndsInTimeGetsOne(t *testing.T) {
+	fast := offer("fast", 3)
+	fast.Speed = 2
+	for in, wantsFast := range map[time.Duration]bool{70 * time.Minute: true, 20 * time.Hour: false} {
+		s := newScene(t, offer("slow", 1), fast)
+		if r := s.plan(s.due(job("a", 3, 80*60), in)); r.launched == 0 || (r.Launch[1] == r.launched) != wantsFast {
+			t.Errorf("due in %v: launches %v", in, r.Launch)
+		}
+	}
+}
+
+func TestHardwareIsTriedOnceHoweverManyRegionsOfferIt(t *testing.T) {
+	offers := []balancer.Offer{offer("usual", 1), offer("other", 1.1)}
+	s := newScene(t, offers...)
+	s.rules.Regions["second"] = balancer.Region{Provider: "fake", Offers: offers}
+	r, others := s.plan(job("a", 100, 3600)), 0
+	for _, o := range s.market.Offers {
+		if o.Hardware == "other" {
+			others += r.Launch[o.Index]
+		}
+	}
+	between(t, "of the dearer hardware", others, tried, tried)
+}
+
+func TestNoMachineIsKeptReadyForJobsThatNobodyWaitsFor(t *testing.T) {
+	s := newScene(t)
+	for n := range 30 {
+		s.now = s.now.Add(time.Minute)
+		j := job(fmt.Sprint("past", n), 100, 30)
+		j.Submitted, j.WaitCostPerHour = s.now, new(0.0)
+		s.plan(j)
+	}
+	s.restart()
+	s.rent(100, time.Hour, balancer.WorkerIdle, "")
+	between(t, "released", s.plan().released, 100, 100)
+}

@@ -1,0 +1,138 @@
+package policy
+
+import (
+	"math"
+	"sort"
+
+	"github.com/render-balancer/balancer/balancer/allocate"
+	"github.com/render-balancer/balancer/balancer/demand"
+	"github.com/render-balancer/balancer/balancer/explain"
+	"github.com/render-balancer/balancer/balancer/playout"
+	"github.com/render-balancer/balancer/balancer/tuning"
+)
+
+// forDue returns the least change that starts a shortfall in time. The work is spread
+// over the time that there is, since a small fleet gets the cheapest machines and pays few boots.
+//
+// It also returns a larger change, up to which machines that exist are kept, or so many
+// of them replaced. The gap keeps a wavering estimate from ending machines only to start them again.
+func (s *sizer) forDue(short shortfall, offers []allocate.Lot, replaced int) (need, keep int) {
+	fewest := -len(s.have)
+	if short.work == 0 {
+		return fewest, fewest
+	}
+	s.addSpareShifts(short.span)
+	cheap := s.cheapness(offers)
+	runs := s.sureRuns(short, cheap)
+	least := func(from, to int, stretch func(seconds float64) float64) int {
+		// Where no fleet is enough, the least that comes close will do.
+		best := s.late(runs, to, stretch)
+		return from + sort.Search(to-from, func(n int) bool { return s.late(runs, from+n, stretch) <= 1.01*best+1e-3 })
+	}
+	slower := s.slower(short, offers)
+	need = least(fewest, s.most, func(seconds float64) float64 {
+		return 1 + slower*min(1, max(0, seconds/demand.Hour-1)/tuning.SlowerHours)
+	})
+	if need >= replaced {
+		return need, need
+	}
+	return need, least(need, replaced, func(float64) float64 { return 1 - cheap*tuning.KeepInHand })
+}
+
+// cheapness is 1 for a fleet of the cheapest offer, and falls toward 0 as its dearest
+// machine costs more. Only cheap machines are worth running sooner than need be.
+func (s *sizer) cheapness(offers []allocate.Lot) float64 {
+	cheapest, dearest := playout.Never, s.cost(s.best)
+	for _, lot := range offers {
+		cheapest = min(cheapest, s.cost(lot.Source))
+	}
+	for _, m := range s.have {
+		dearest = max(dearest, s.cost(s.q.Source(m.Offer)))
+	}
+	return math.Exp(-tuning.EarlyPrice * (dearest/cheapest - 1))
+}
+
+// slower is the share by which launches are slowed while a cheaper pool is sold out.
+// Such a pool usually opens again within the hour, so dearer machines replace only a
+// part of it. That needs room under the caps to catch up if it does not.
+func (s *sizer) slower(short shortfall, offers []allocate.Lot) float64 {
+	if tuning.CatchUp*short.work/short.span > s.q.Top.Speed {
+		return 0
+	}
+	soldOut := playout.Never
+	for _, lot := range offers {
+		// A pool that refuses while we have machines in it is merely full.
+		if supply := &s.Supply[lot.Index]; supply.Why.Code == explain.RefusedCapacity && s.MachinesOf[lot.Index] == 0 {
+			soldOut = min(soldOut, s.cost(lot.Source))
+		} else if !supply.Doubted && isOpen(s.Work, lot) {
+			return min(1, max(0, tuning.Slower*(s.cost(lot.Source)/soldOut-1)))
+		}
+	}
+	return 0
+}
+
+// sureRuns is the part of a shortfall that is rented for now, with the times by which
+// rented machines aim to start it.
+func (s *sizer) sureRuns(short shortfall, cheap float64) []playout.Run {
+	runs := make([]playout.Run, 0, len(short.runs))
+	var work, sure float64
+	for _, run := range short.runs {
+		// Each due time has its own doubt. That of a later job excuses no earlier one.
+		work += run.Loads * run.Seconds
+		more := work - s.patience(short, run, work) - sure
+		if more <= 0 {
+			continue
+		}
+		run.Loads, sure = more/run.Seconds, sure+more
+		if short.atRisk(run) {
+			run.Stop *= 1 - tuning.InHand
+		}
+		if s.q.Head.StudioSpeed() > 0 {
+			// The last hours are best left to the studio. A slow job then finds the cheap
+			// pools free, and a spot machine that is lost then would make its job late.
+			share := tuning.Early + tuning.EarlyLoss*min(1, s.best.Loss*run.Seconds/tuning.HighLoss)
+			run.Stop -= min(max(run.Stop, 0)*share*cheap, tuning.EarlyHours*demand.Hour)
+		}
+		runs = append(runs, run.Run)
+	}
+	return runs
+}
+
+// atRisk reports whether jobs that are yet to come may get ahead of a run, with too
+// little time left to make up for it cheaply.
+func (short *shortfall) atRisk(run dueRun) bool {
+	return short.stream && run.Stop < tuning.NearHours*demand.Hour
+}
+
+// patience is the part of some work, which ends with a run, that is not rented for yet.
+// Task times that are only guessed may prove shorter, and then the studio does that
+// part for nothing.
+//
+// For example, the studio lacks 300 hours, give or take 300. To rent for all of it
+// now would often be waste, while to rent more later costs only a little extra.
+//
+// Patience shrinks as the time runs out and as the shortfall becomes sure. It also
+// shrinks where rented machines do most of the work, since a wrong guess is then put
+// right by renting fewer later. It ends where new jobs would use the studio's spare time.
+func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
+	studio := s.q.Head.StudioSpeed()
+	if studio == 0 || short.atRisk(run) {
+		return 0
+	}
+	share := 2 * studio / (studio + work/max(run.Stop, s.q.Boot))
+	timeLeft := math.Pow(min(1, max(0, run.Stop-s.best.Boot)/demand.Hour/tuning.PatienceHours), tuning.PatienceFade)
+	part := tuning.Patience * share * share * timeLeft * max(0, run.doubt/work-1/tuning.Sure)
+	// Errors are factors, so no doubt spares the whole of it.
+	return work * -math.Expm1(-part)
+}
+
+// late is the work of some runs that a fleet would not start in time, if the time
+// for each is multiplied by what stretch makes of it.
+func (s *sizer) late(runs []playout.Run, change int, stretch func(seconds float64) float64) (work float64) {
+	s.set(change)
+	for _, run := range runs {
+		run.Stop = max(run.Stop*stretch(run.Stop), s.best.Boot)
+		work += s.player.Play(run, s.rented).Left * run.Seconds
+	}
+	return work
+}

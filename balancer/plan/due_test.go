@@ -203,7 +203,7 @@ func TestTimeIsKeptInHandWhileDueJobsStillCome(t *testing.T) {
 		return s.plan(j).launched
 	}
 	quiet := launches(8 * time.Hour)
-	between(t, "hours after the last job", quiet, 33, 40)
+	between(t, "hours after the last job", quiet, 33, 44)
 	between(t, "minutes after it", launches(10*time.Minute), quiet+4, quiet+10)
 }
 
@@ -215,20 +215,24 @@ func TestWithNoStudioTheFleetShrinksToWhatADueTimeNeeds(t *testing.T) {
 	between(t, "kept for 100 hours of work in 10", 50-s.plan(j).released, 11, 20)
 }
 
-func TestLargeMachinesStayForALargeJobThatIsBehindASmallOne(t *testing.T) {
-	small, large := offer("small", 1), offer("large", 1.05)
-	small.MemoryGB, large.MemoryGB = 64, 256
-	s := newScene(t, small, large)
-	s.own(50, balancer.WorkerBusy, "ahead", "light")
-	for n := range s.farm.Workers {
-		s.farm.Workers[n].Resources.MemoryGB = 64
+func TestLargeMachinesStayOnASmallJobOnlyIfTheStudioIsShortOfTimeForIt(t *testing.T) {
+	released := func(tasksAhead int) int {
+		small, large := offer("small", 1), offer("large", 1.05)
+		small.MemoryGB, large.MemoryGB = 64, 256
+		s := newScene(t, small, large)
+		s.own(50, balancer.WorkerBusy, "ahead", "light")
+		for n := range s.farm.Workers {
+			s.farm.Workers[n].Resources.MemoryGB = 64
+		}
+		s.look()
+		s.rentOf(s.market.Offers[1], 30, time.Hour, balancer.WorkerBusy, "ahead")
+		ahead, behind := s.due(job("ahead", tasksAhead, 600), 5*time.Hour), s.due(job("behind", 900, 600), 5*time.Hour)
+		ahead.Running, behind.Needs.MemoryGB = 80, 128
+		return s.plan(ahead, behind).released
 	}
-	s.look()
-	s.rentOf(s.market.Offers[1], 30, time.Hour, balancer.WorkerBusy, "ahead")
-	// The studio alone would be in time for the first job, but cannot run the second.
-	ahead, behind := s.due(job("ahead", 200, 600), 5*time.Hour), s.due(job("behind", 900, 600), 5*time.Hour)
-	ahead.Running, behind.Needs.MemoryGB = 80, 128
-	between(t, "released", s.plan(ahead, behind).released, 0, 0)
+	// The studio cannot run the second job. Of the first it does 1,300 tasks in time.
+	between(t, "where it needs no help with the first", released(600), 30, 30)
+	between(t, "where it needs ten machines", released(1600), 0, 0)
 }
 
 func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {

@@ -36,7 +36,7 @@ const (
 const (
 	// SlowTask says how slow a job's last task may be without making it late, in
 	// standard deviations.
-	SlowTask = 0.6
+	SlowTask = 0.68
 	// LastSpread is the least spread that is allowed for in the last tasks of a job
 	// whose time is known, since frames change along a shot.
 	LastSpread = 0.5

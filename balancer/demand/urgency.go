@@ -180,7 +180,7 @@ func (w *Work) pace(j *Job) {
 	again := j.Time.Mean + j.Time.Load
 	if j.Time.Basis == estimate.Guessed {
 		// The guess itself swings while its first tasks run, and each swing would start a rush.
-		again = min(task, j.Time.SlowOfItsKind)
+		again = min(task, j.Time.OfItsKind)
 	}
 	for _, a := range j.Studio() {
 		pool := &w.Pools[a.Pool]
@@ -190,7 +190,7 @@ func (w *Work) pace(j *Job) {
 		// A task that is cut off at the end of a shift starts again elsewhere. Where that
 		// would be too late, the last one must be done before the shift ends.
 		if pool.Until < j.Need && pool.Until+boot+again > j.Need {
-			start = min(start, pool.Until-again/a.Speed)
+			start = min(start, pool.Until-tuning.BeforeShift*again/a.Speed)
 		}
 	}
 	if slowest == playout.Never {

@@ -53,7 +53,7 @@ type summary struct {
 type moments struct{ mean, variance, seconds, count float64 }
 
 // prior is the task time of a job that has not run.
-type prior struct{ level, doubt, shared, seconds, slow float64 }
+type prior struct{ level, doubt, shared, seconds float64 }
 
 func (g *Group) summarise() *summary {
 	if g.summary != nil {
@@ -137,7 +137,7 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 		})
 		shared := m.variance / (m.count + 0.5)
 		doubt := math.Sqrt(m.variance + shared)
-		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds, math.Exp(m.mean + tuning.SlowKind*math.Hypot(doubt, tuning.TaskSpread))}
+		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds}
 	}
 	return *known
 }

@@ -41,8 +41,8 @@ type Task struct {
 	Basis Basis
 	// Cautious is a time that a budget can rely on.
 	Cautious float64
-	// SlowOfItsKind is the time of a slow task in the group's jobs that look like this one.
-	SlowOfItsKind float64
+	// OfItsKind is the mean time of a task in the group's jobs that look like this one.
+	OfItsKind float64
 
 	// On the scale of logarithms: the mean, its standard error, the part of that
 	// error which the group's guesses share, and the spread among tasks.
@@ -73,7 +73,7 @@ func (t *Task) Exceeds(seconds float64) float64 {
 func (e *Estimates) Task(job int) Task {
 	j, links := &e.jobs[job], &e.Jobs[job]
 	group, p := links.Group.summarise(), links.Group.prior(allLoads(j), links.Dependants > 0)
-	t := Task{Level: p.level, Doubt: p.doubt, Shared: p.shared, Spread: group.spread, Load: group.load, highest: group.highest, SlowOfItsKind: p.slow}
+	t := Task{Level: p.level, Doubt: p.doubt, Shared: p.shared, Spread: group.spread, Load: group.load, highest: group.highest, OfItsKind: p.seconds}
 	if earlier, ok := group.byName[j.Name]; ok && earlier.id != j.ID {
 		t.update(earlier.Level, tuning.StatedSpread)
 	}

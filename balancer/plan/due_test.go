@@ -263,6 +263,21 @@ func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {
 	}
 }
 
+func TestAJobThatHasNotRunEndsBeforeAShiftDoesIfItsKindIsSlow(t *testing.T) {
+	launches := func(shift time.Duration) int {
+		s := newScene(t)
+		s.rules.Studio = []balancer.StudioClass{{Workers: "own-?", Start: "20:00", Duration: balancer.Duration(shift), Speed: 0.25}}
+		for n := range 20 {
+			s.plan(job(fmt.Sprint("past", n), 400, 3600))
+		}
+		s.own(50, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(balancer.Job{ID: "new", Group: "light", Priority: 50, Queued: 400}, 8*time.Hour)).launched
+	}
+	if early, justBefore := launches(5*time.Hour), launches(7*time.Hour+30*time.Minute); justBefore < early*2 {
+		t.Errorf("%d launched if ten workers leave three hours before the due time, and %d if half an hour", early, justBefore)
+	}
+}
+
 func TestAFarmThatCountsNoFinishedTasksGetsNoFewerMachines(t *testing.T) {
 	launches := func(completed int) int {
 		s := newScene(t)

@@ -21,6 +21,16 @@ func TestDoubtAboutALaterJobDoesNotPutOffAnEarlierOne(t *testing.T) {
 	between(t, "with a job behind it that has never run", launches(unknown), alone, 2*alone)
 }
 
+func TestAShortfallOfUnderHalfAMachineWaitsUntilItsLastHours(t *testing.T) {
+	launches := func(hours int) int {
+		s := newScene(t)
+		s.own(2, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(job("a", 6*(2*hours+2), 600), time.Duration(hours)*time.Hour)).launched
+	}
+	between(t, "for two hours of work too many in twelve", launches(12), 0, 0)
+	between(t, "in two", launches(2), 1, 3)
+}
+
 func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
 	launches := func(owned, most int) int {
 		s := newScene(t) // it is 20:00

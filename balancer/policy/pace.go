@@ -122,8 +122,9 @@ func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
 	share := 2 * studio / (studio + work/max(run.Stop, s.q.Boot))
 	timeLeft := math.Pow(min(1, max(0, run.Stop-s.best.Boot)/demand.Hour/tuning.PatienceHours), tuning.PatienceFade)
 	part := tuning.Patience * share * share * timeLeft * max(0, run.doubt/work-1/tuning.Sure)
-	// Errors are factors, so no doubt spares the whole of it.
-	return work * -math.Expm1(-part)
+	// Errors are factors, so no doubt spares the whole of it. What is left is rounded to
+	// the nearest machine, and not up, until the last hours.
+	return work*-math.Expm1(-part) + s.best.Power()/2*max(0, run.Stop-tuning.EarlyHours*demand.Hour)
 }
 
 // late is the work of some runs that a fleet would not start in time, if the time

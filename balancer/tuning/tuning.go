@@ -45,8 +45,9 @@ const (
 	Care = 0.4
 	// MostCare is the most that it adds.
 	MostCare = 1.2
-	// SlowKind is SlowTask for a job that has not run, where a shift ends near its due time.
-	SlowKind = 0.45
+	// BeforeShift is how many task times before the end of a shift the last task must
+	// start, where one that is cut off could not run again in time.
+	BeforeShift = 1.3
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
 	Patience = 3.6

@@ -94,12 +94,27 @@ func (w *Work) Play(rented map[*Queue]*Rented) []Outcome {
 	return p.outcomes
 }
 
-// lane is the studio's pool that stands for all that a job competes for.
+// lane is the pool that a job waits for: the largest of the studio's that can run it.
 func (j *Job) lane() *pool {
 	if len(j.class.pools) == 0 {
 		return nil
 	}
-	return j.class.pools[len(j.class.pools)-1]
+	return slices.MaxFunc(j.class.pools, func(a, b *pool) int { return cmp.Compare(a.workers, b.workers) })
+}
+
+// nextReleases is the lane, among those that a job takes workers from, whose first job is
+// released soonest, if that is before some time.
+//
+// Other lanes must wait for a job that moves their pool's clock on. A job for the few
+// large machines may be hours ahead of the rest, and a job that interrupted it there
+// would skip those hours on all the workers that it took.
+func (p *play) nextReleases(j *Job, before float64) (soonest *releases) {
+	for _, pool := range j.class.pools {
+		if lane := p.waiting[pool]; lane != nil && len(*lane) > 0 && (*lane)[0].at < before {
+			soonest, before = lane, (*lane)[0].at
+		}
+	}
+	return soonest
 }
 
 func (p *play) queue(lane *pool) *releases {
@@ -141,12 +156,12 @@ func (p *play) run(j *Job, yields bool) {
 		}
 	}
 	for run.Loads > 0 && run.Release < playout.Never {
-		var next *release
-		if lane := p.waiting[j.lane()]; yields && j.lane() != nil && lane != nil && len(*lane) > 0 && (*lane)[0].at < stop {
-			next = &(*lane)[0]
+		var next *releases
+		if yields {
+			next = p.nextReleases(j, stop)
 		}
 		if run.Stop = stop; next != nil {
-			run.Stop = next.at
+			run.Stop = (*next)[0].at
 		}
 		part := p.part(j, run, yields || p.ending)
 		if run.Loads = part.Left; part.Workers > 0 {
@@ -155,7 +170,7 @@ func (p *play) run(j *Job, yields bool) {
 		if next == nil || run.Loads == 0 {
 			break
 		}
-		p.run(heap.Pop(p.waiting[j.lane()]).(release).job, false)
+		p.run(heap.Pop(next).(release).job, false)
 	}
 	p.conclude(j, run.Loads, stop, speed)
 }
@@ -266,7 +281,7 @@ func (w *Work) Unused(q *Queue, until float64) (work float64) {
 		work += pool.FreeBy(min(until, pool.Until)) * min(until, pool.Until) * a.Speed * a.Slots
 	}
 	for _, j := range w.Order {
-		if j.Start < until+12*Hour && j.lane() != nil {
+		if j.Start < until+12*Hour && len(j.class.pools) > 0 {
 			work -= (j.Loads + j.Later - j.Alone.Short) * j.Seconds
 		}
 	}

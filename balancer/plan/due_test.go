@@ -235,6 +235,22 @@ func TestLargeMachinesStayOnASmallJobOnlyIfTheStudioIsShortOfTimeForIt(t *testin
 	between(t, "where it needs ten machines", released(1600), 0, 0)
 }
 
+func TestAJobThatWaitsTakesNoTimeFromTheStudioBeforeItsRelease(t *testing.T) {
+	s := newScene(t)
+	s.own(105, balancer.WorkerIdle, "", "light")
+	for n := range s.farm.Workers {
+		if s.farm.Workers[n].Resources.MemoryGB = 64; n < 5 {
+			s.farm.Workers[n].Resources.MemoryGB = 256
+		}
+	}
+	input := job("input", 1, 4*3600)
+	comp := balancer.Job{ID: "comp", Group: "light", Priority: 50, Waiting: 200, TaskSeconds: 30, After: []string{"input"}}
+	large, small := s.due(job("large", 6*25, 600), 10*time.Hour), s.due(job("small", 6*850, 600), 10*time.Hour)
+	large.Needs.MemoryGB, input.WaitCostPerHour, comp.WaitCostPerHour = 128, new(0.0), new(0.0)
+	// The comp comes while the five large machines are on their job. The other hundred work on until then.
+	between(t, "launched", s.plan(input, comp, large, small).launched, 0, 0)
+}
+
 func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
 	launches := func(owned int) int {
 		s := newScene(t)

@@ -50,13 +50,13 @@ const (
 	BeforeShift = 1.3
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
-	Patience = 3.6
+	Patience = 2.6
 	// PatienceHours is how long before the latest start that part begins to shrink. It
 	// goes by the time that is left, to the power of PatienceFade.
 	PatienceHours = 13.5
 	PatienceFade  = 1.4
 	// SparePatience replaces Patience for machines on licences that are spare.
-	SparePatience = 0.3
+	SparePatience = 0.1
 	// Sure is the size of a shortfall, in standard deviations, at which patience ends.
 	Sure = 8.0
 	// LowGuess lowers a task time, in standard deviations, while the job's first
@@ -65,7 +65,7 @@ const (
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 10.0
 	// Borrow is how much of the shortfall of larger jobs a queue takes on, as a multiple of its own.
-	Borrow = 2.7
+	Borrow = 4.0
 	// StreamHours is how lately a due job must have come for more to be expected, and
 	// NearHours how near a due time must be for those to put it at risk.
 	StreamHours = 3.0
@@ -100,7 +100,7 @@ const (
 	// on, when it hurries the smaller jobs ahead of it.
 	LeadTop = 0.65
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
-	Anticipate = 2.0
+	Anticipate = 2.2
 	// SpareBoots is how long an owned licence must stay spare, in boot times, for a
 	// machine to be launched on it.
 	SpareBoots = 15.0

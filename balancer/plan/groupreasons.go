@@ -115,6 +115,8 @@ func (p *planner) whySized(q *demand.Queue, n int) (balancer.Reason, bool) {
 		return reason(explain.Behind, "job %s needs a larger machine, which would first take the smaller jobs ahead of it", explain.JobName(q.Head.Job)), true
 	case due != nil && count == 0 && due.Alone.Short == 0:
 		return reason(explain.Due, "the studio's own machines finish by %s, in time for %s, so nothing is rented (%s)", p.clock(finish), p.clock(due.Need), about), true
+	case due != nil && count == 0 && size.SpareFrom > 0:
+		return reason(explain.Due, "nothing is rented yet: at %s a shift ends and leaves its licences free, which is in time for %s (%s)", p.clock(size.SpareFrom), p.clock(due.Need), about), true
 	case due != nil && count == 0:
 		return reason(explain.Due, "nothing is rented yet, since the studio's own machines may well be in time for %s (%s)", p.clock(due.Need), about), true
 	case due != nil && (size.DueKeep > 0 || size.DueLaunch > 0):

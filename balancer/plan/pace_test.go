@@ -32,7 +32,7 @@ func TestAShortfallOfUnderHalfAMachineWaitsUntilItsLastHours(t *testing.T) {
 }
 
 func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
-	launches := func(owned, most int) int {
+	decide := func(owned, most int) result {
 		s := newScene(t) // it is 20:00
 		s.edit(func(g *balancer.Group) { g.Max = &most })
 		s.rules.Studio = []balancer.StudioClass{{Workers: "own-*", Start: "19:00", Duration: balancer.Duration(13 * time.Hour)}}
@@ -40,12 +40,14 @@ func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
 		s.own(100, balancer.WorkerBusy, "a", "light")
 		j := s.due(job("a", 6*2000, 600), 23*time.Hour)
 		j.Limits, j.Running, j.Completed = []string{"renderer"}, 100, 500
-		return s.plan(j).launched
+		return s.plan(j)
 	}
 	// The night does 1,200 of the 2,000 hours.
-	between(t, "with no licence owned", launches(0, 1000), 33, 45)
-	between(t, "with 100, which the day has to spare", launches(100, 1000), 0, 0)
-	between(t, "where the max lets only 50 use them", launches(100, 50), 20, 36)
+	between(t, "with no licence owned", decide(0, 1000).launched, 33, 45)
+	between(t, "with 100, where the max lets only 50 use them", decide(100, 50).launched, 20, 36)
+	r := decide(100, 1000)
+	between(t, "with 100, which the day has to spare", r.launched, 0, 0)
+	mentions(t, r.reason("due"), "at Tue 08:00", "leaves its licences free")
 }
 
 func TestASoldOutPoolIsOnlyPartlyReplacedWhileThereIsTime(t *testing.T) {

@@ -57,6 +57,9 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	s.prepare(have)
 
 	need, keep := s.forDue(short, size.Offers, s.toReplace(size.Dear))
+	if len(s.spare) > 0 {
+		size.SpareFrom = s.spare[0].from
+	}
 	change := max(need, keep, s.onSpareLicences(short, owned))
 	if q.Head.StudioSpeed() == 0 {
 		// Nobody else will do this work, so it gets a machine. Unless it has a due time
@@ -167,6 +170,6 @@ func (s *sizer) set(change int) {
 	for _, shift := range s.spare {
 		pool := &s.player.Pools[shift.pool]
 		pool.Set(&playout.Pool{Until: shift.until}, 0)
-		pool.Add(shift.from, shift.workers-float64(len(s.have)+change)*s.best.Workers)
+		pool.Add(shift.from+s.best.Boot, shift.workers-float64(len(s.have)+change)*s.best.Workers)
 	}
 }

@@ -89,7 +89,7 @@ func (s *sizer) addSpareShifts(before float64) {
 	for from+tuning.SpareBoots*s.best.Boot < before {
 		then, until := s.studioAt(from)
 		if workers := min(owned+now-then, s.q.Top.Workers); then < now && workers >= 1 {
-			shift := spareShift{len(s.player.Pools), from + s.best.Boot, until, workers}
+			shift := spareShift{len(s.player.Pools), from, until, workers}
 			s.spare, s.player.Pools = append(s.spare, shift), append(s.player.Pools, playout.Pool{})
 			s.rented = append(s.rented, playout.Access{Pool: shift.pool, Speed: s.best.Speed, Slots: s.best.Slots})
 		}

@@ -37,6 +37,8 @@ type Size struct {
 	// DueKeep of Keep, and DueLaunch of Launch, are what due times need.
 	DueKeep   int
 	DueLaunch float64
+	// SpareFrom is when the licences come free that it counts on for later, or 0.
+	SpareFrom float64
 	// Next is what a larger fleet would bring, if the policy has weighed that.
 	Next Next
 }

@@ -178,7 +178,8 @@ func TestNineJobsOfTenEndByTheFirstLatestFinishThatTheyWereGiven(t *testing.T) {
 		s = editGroups(s, func(g *balancer.Group) { g.Max = new(200) })
 		change(&s)
 		// One late-night job has frames of 72 minutes, which nothing foretells. The end of the night shift cuts them off.
-		late := map[string]int{"rough": 1}[name]
+		// Another has frames of 50 minutes, and is late if spot machines then lose them a second time.
+		late := map[string]int{"rough": 2}[name]
 		if r, _ := play(t, s); 10*r.Forecasts < 9*r.Jobs || 10*r.ForecastsMet < 9*r.Forecasts || r.Late > late {
 			t.Errorf("%s: of %d jobs %d had a latest finish, %d met it, and %d were late", name, r.Jobs, r.Forecasts, r.ForecastsMet, r.Late)
 		}

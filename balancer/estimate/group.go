@@ -136,8 +136,7 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 			return likeness
 		})
 		shared := m.variance / (m.count + 0.5)
-		doubt := math.Sqrt(m.variance + shared)
-		*known = &prior{m.mean, doubt, math.Sqrt(shared), m.seconds}
+		*known = &prior{m.mean, math.Sqrt(m.variance + shared), math.Sqrt(shared), m.seconds}
 	}
 	return *known
 }

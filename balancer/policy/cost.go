@@ -111,10 +111,13 @@ func atHead(q *demand.Queue) bool {
 	return ahead <= speed*q.Boot
 }
 
+// widest reports whether a queue is its group's last: the one that the most offers can serve.
+func widest(q *demand.Queue) bool { return q == q.Group.Queues[len(q.Group.Queues)-1] }
+
 // usable drops the machines that a queue has no load for. Busy ones are left to the
-// group's last queue, which the most offers can serve, unless they are on this one.
+// group's widest queue, unless they are on this one.
 func usable(q *demand.Queue, have []*demand.Machine) []*demand.Machine {
-	room, last := q.Room, q == q.Group.Queues[len(q.Group.Queues)-1]
+	room, last := q.Room, widest(q)
 	return slices.DeleteFunc(have, func(m *demand.Machine) bool {
 		if m.Working > 0 && (last || m.Job != nil && m.Job.Queue == q && q.Room > 0) {
 			room -= q.FreeLoads(m)

@@ -36,7 +36,7 @@ func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
 // and for that of the jobs which are likely to come yet.
 func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
 	now, until := s.studioAt(0)
-	if then, _ := s.studioAt(until); !s.widest() || owned < 1 || owned == playout.Never || until == playout.Never || then <= now {
+	if then, _ := s.studioAt(until); !widest(s.q) || owned < 1 || owned == playout.Never || until == playout.Never || then <= now {
 		return -len(s.have)
 	}
 	machines := func(hours float64) int {
@@ -53,9 +53,6 @@ func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
 	}
 	return max(keep, min(machines(tuning.Anticipate), s.most))
 }
-
-// widest reports whether the queue is the one of its group that the most offers can serve.
-func (s *sizer) widest() bool { return s.q == s.q.Group.Queues[len(s.q.Group.Queues)-1] }
 
 // studioAt is how many of the studio's workers can run the queue's jobs at some time,
 // and when that next changes.
@@ -82,7 +79,7 @@ type spareShift struct {
 // night only for what the days cannot do.
 func (s *sizer) addSpareShifts(before float64) {
 	price, owned := s.q.Head.Licence()
-	if price == 0 || !s.widest() {
+	if price == 0 || !widest(s.q) {
 		return
 	}
 	now, from := s.studioAt(0)

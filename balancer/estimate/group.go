@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -42,10 +43,11 @@ type sample struct {
 }
 
 type summary struct {
-	levels                moments
-	spread, load, caution float64
-	highest               float64           // the level that a new job is unlikely to pass
-	byName                map[string]sample // the latest job of each name
+	levels          moments
+	spread, caution float64
+	load, mostLoad  float64           // the usual scene load, and the longest that is likely
+	highest         float64           // the level that a new job is unlikely to pass
+	byName          map[string]sample // the latest job of each name
 }
 
 // moments describe the levels of some jobs. Seconds is the plain mean of their task
@@ -82,6 +84,7 @@ func (g *Group) summarise() *summary {
 	if slices.Sort(loads); len(loads) > 1 {
 		s.load = loads[(len(loads)-1)/2]
 	}
+	s.mostLoad = cmp.Or(tuning.MostLoads*s.load, tuning.MostLoad)
 	// The next job is longer than all of n past ones only once in n+1 times.
 	s.highest = math.Inf(1)
 	if measured >= 8 {

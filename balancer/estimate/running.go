@@ -63,7 +63,8 @@ func (e *Estimates) readRunning(t *Task, job int, s *state.Sample, timed float64
 	}
 	oldest := r.Cohorts[len(r.Cohorts)-1]
 	if t.Basis != Measured {
-		t.outlast(max(oldest.logAge, s.Guess), oldest.Tasks)
+		// These are their workers' first tasks, which may have spent their time on the scene.
+		t.outlast(max(oldest.age, math.Exp(s.Guess))-e.Jobs[job].Group.summarise().mostLoad, oldest.Tasks)
 		if t.Basis == Guessed || oldest.age > j.TaskSeconds {
 			t.Cautious = 2 * oldest.age // it may well run as long again
 		}
@@ -107,8 +108,8 @@ func (r *Running) gather(elapsed []float64, limit float64, speed func(int) float
 // above that. The belief becomes a normal curve with its lower part cut off. A job
 // that is far beyond what was expected may be far longer still, so the curve is
 // first moved up until a good part of it is left.
-func (t *Task) outlast(logAge, tasks float64) {
-	floor := logAge + t.Spread*min(math.Log(max(tasks, 1))*logistic-0.5, 1)
+func (t *Task) outlast(age, tasks float64) {
+	floor := logTime(age) + t.Spread*min(math.Log(max(tasks, 1))*logistic-0.5, 1)
 	if floor < t.Level-3*t.Doubt {
 		return
 	}

@@ -82,7 +82,7 @@ func (e *Estimates) Task(job int) Task {
 	if j.Running > 0 {
 		e.readRunning(&t, job, s, timed)
 	} else if t.Basis != Measured && s.Guess > 0 {
-		t.outlast(s.Guess, 1) // a task was lost after running so long
+		t.outlast(math.Exp(s.Guess)-group.mostLoad, 1) // a task was lost after running so long
 	}
 	t.Mean = min(max(math.Exp(t.Level+(t.Spread*t.Spread+t.Doubt*t.Doubt)/2), shortest), longest)
 	switch t.Basis {
@@ -90,6 +90,9 @@ func (e *Estimates) Task(job int) Task {
 		t.Cautious = max(t.Cautious, t.Mean*math.Exp(t.Spread/2))
 		// So many of the measured tasks were a worker's first, and included the load.
 		firsts := min(1, max(Count(j.Running), 1)/max(Count(j.Completed), 1))
+		if s.Load == 0 {
+			t.guessLoad(firsts, group.mostLoad, p)
+		}
 		t.Load = min(t.Load, 0.8*t.Mean/firsts)
 		t.Mean -= firsts * t.Load
 	case Stated:
@@ -108,6 +111,20 @@ func (e *Estimates) Task(job int) Task {
 }
 
 var noSample state.Sample
+
+// guessLoad revises the scene load of a job that has not shown it yet. Mean is still
+// the measured time, of which a share, firsts, were a worker's first task. If that is
+// longer than expected, either the load or the task is: each takes a part of the
+// surprise by its doubt (a Kalman update).
+//
+// For example, a comp's first frames take 80 s where 20 s is usual. That is mostly
+// the load. Had a lighting frame taken 80 min for 20, it would be the frame.
+func (t *Task) guessLoad(firsts, most float64, p *prior) {
+	surprise := t.Mean - firsts*t.Load - tuning.UsualTask*p.seconds
+	ofLoad, ofTask := firsts*tuning.LoadDoubt*most, p.seconds*p.doubt
+	gain := ofLoad * ofLoad / (ofLoad*ofLoad + ofTask*ofTask)
+	t.Load = min(max(t.Load+gain*surprise/firsts, 0), most)
+}
 
 // measure takes in the job's finished tasks, or else the farm's estimate. It
 // returns how many timed tasks there were.

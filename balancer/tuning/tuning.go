@@ -24,6 +24,15 @@ const (
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
 	Record = 5.0
+	// MostLoad is the seconds for which a scene may load, in a group whose loads have
+	// not been measured. Once they have, it is MostLoads times the usual one.
+	MostLoad  = 180.0
+	MostLoads = 3.0
+	// LoadDoubt is the standard error of a job's scene load, as a share of that.
+	LoadDoubt = 0.3
+	// UsualTask is the time of a usual task, as a share of the mean of its kind. A few
+	// long jobs raise the mean.
+	UsualTask = 0.6
 	// SpotLife is the hours that a spot machine is taken to last, at first.
 	SpotLife = 24.0
 	// RegionLosses is how many losses of spot machines in a region outweigh SpotLife, and

@@ -63,13 +63,14 @@ func (g *Group) summarise() *summary {
 	}
 	s := &summary{byName: map[string]sample{}}
 	var loads []float64
-	spreads, squares, measured, longest := 0.5, 0.5*tuning.TaskSpread*tuning.TaskSpread, 0.0, 0.0
+	spreads, squares := 0.5, 0.5*tuning.TaskSpread*tuning.TaskSpread
+	var measured, record, longest float64 // longest counts the tasks that still run too
 	for n, past := range g.samples {
 		g.samples[n].seconds = math.Exp(past.Level)
 		if longest = max(longest, past.Guess); past.Doubt == 0 {
 			continue
 		}
-		measured, longest = measured+1, max(longest, past.Level)
+		measured, record = measured+1, max(record, past.Level)
 		if known, ok := s.byName[past.Name]; past.Name != "" && (!ok || known.Seen <= past.Seen) {
 			s.byName[past.Name] = past
 		}
@@ -88,9 +89,9 @@ func (g *Group) summarise() *summary {
 	// The next job is longer than all of n past ones only once in n+1 times.
 	s.highest = math.Inf(1)
 	if measured >= 8 {
-		s.highest = longest + tuning.Record/measured
+		s.highest = record + tuning.Record/measured
 	}
-	s.caution = max(leastCaution, 2*math.Exp(longest), firstCaution/(1+measured)/(1+measured))
+	s.caution = max(leastCaution, 2*math.Exp(max(longest, record)), firstCaution/(1+measured)/(1+measured))
 	variance := tuning.JobSpread * tuning.JobSpread
 	weight := variance / (tuning.UnknownSpread*tuning.UnknownSpread - variance) / 2
 	unknown, all := moments{tuning.UnknownLevel, variance, math.Exp(tuning.UnknownLevel + variance), weight}, func(*state.Sample) float64 { return 1 }

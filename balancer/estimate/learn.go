@@ -165,9 +165,12 @@ func meanAge(s *state.Sample, now state.Time) float64 {
 func (e *Estimates) close(s *state.Sample) {
 	g, now := e.Group(s.Group), e.view.Now
 	g.learnSpeeds(s)
-	if s.Doubt == 0 && s.Running > 0 {
-		// Its tasks all ended between two looks.
-		ran := meanAge(s, now) - e.view.Catalog.Rules.Interval.Seconds()/2
+	// Its tasks may all have ended between two looks. Guess shows how old they were at
+	// the last one. If they would be far older now, nobody was looking, as when the
+	// balancer was stopped overnight, and their time is unknown.
+	cycle := e.view.Catalog.Rules.Interval.Seconds()
+	ran, watched := meanAge(s, now)-cycle/2, max(leastGuess, math.Exp(s.Guess+guessStep))+cycle
+	if s.Doubt == 0 && s.Running > 0 && ran < 2*watched {
 		s.Level, s.Doubt = max(logTime(min(ran, longestClocked)), s.Guess), tuning.StatedSpread
 	}
 	s.Left, s.Guess, s.Progress, s.Busy, s.Since, s.Running = now, 0, 0, 0, 0, 0

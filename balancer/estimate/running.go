@@ -108,12 +108,17 @@ func (r *Running) gather(elapsed []float64, limit float64, speed func(int) float
 // above that. The belief becomes a normal curve with its lower part cut off. A job
 // that is far beyond what was expected may be far longer still, so the curve is
 // first moved up until a good part of it is left.
+//
+// A normal curve has a longer tail than a studio's jobs have. Where no frame has ever
+// taken over 90 minutes, one that has run for an hour is nearly done, and the curve
+// alone would give it two. So the level stays below the group's record, until the tasks
+// have outlasted that too.
 func (t *Task) outlast(age, tasks float64) {
 	floor := logTime(age) + t.Spread*min(math.Log(max(tasks, 1))*logistic-0.5, 1)
 	if floor < t.Level-3*t.Doubt {
 		return
 	}
-	cut := (floor - t.Level) / t.Doubt
+	before, cut := t.Level, (floor-t.Level)/t.Doubt
 	if cut > 1 {
 		t.Doubt = max(t.Doubt, min(floor-t.Level, tuning.JobSpread))
 		t.Level, cut = floor-t.Doubt, 1
@@ -122,6 +127,12 @@ func (t *Task) outlast(age, tasks float64) {
 	t.Level += t.Doubt * hazard
 	shrink := math.Sqrt(max(1+cut*hazard-hazard*hazard, 0.01))
 	t.Doubt, t.Shared = t.Doubt*shrink, t.Shared*shrink
+
+	gap := max(t.highest-floor, 2*(floor-t.highest), tuning.LeastHeadroom)
+	if most := max(before, floor+tuning.Headroom*gap); t.Level > most {
+		t.Level, t.Doubt = most, min(t.Doubt, max(tuning.LeastHeadroom, 0.3*gap))
+		t.Shared = min(t.Shared, t.Doubt)
+	}
 }
 
 // censor raises a measured level by the running tasks, since those that have

@@ -48,7 +48,7 @@ type Task struct {
 	// error which the group's guesses share, and the spread among tasks.
 	Level, Doubt, Shared, Spread float64
 
-	highest float64 // bounds Level in Slow
+	highest float64 // the level that a job of its group is unlikely to pass
 
 	// Running describes its running tasks; nil if there are none.
 	Running *Running

@@ -2,6 +2,8 @@ package plan_test
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,4 +37,48 @@ func TestAScenesLoadIsNotTakenForLongTasks(t *testing.T) {
 	between(t, "when the later ones take 2 minutes too", launches(func(j *balancer.Job) {
 		j.Completed, j.Finished, j.Elapsed = 120, times(60, 120), times(12, 60)
 	}), 5, 30)
+}
+
+// taskTime is what a plan says of the task time of the one job that it rents for.
+func (r result) taskTime(t *testing.T) time.Duration {
+	t.Helper()
+	m := regexp.MustCompile(`tasks of ([^,)]+)`).FindStringSubmatch(r.reason("cost"))
+	if m == nil {
+		t.Fatalf("no task time in %+v", r.Groups)
+	}
+	d, err := time.ParseDuration(strings.NewReplacer("min", "m", " ", "").Replace(m[1]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func TestARunningJobIsNotTakenToBreakItsGroupsRecordUntilItHas(t *testing.T) {
+	minutes := func(age float64) int {
+		s := newScene(t)
+		s.teach(60, 10*60, 20*60, 30*60, 30*60, 45*60, 80*60)
+		s.rent(40, 5*time.Hour, balancer.WorkerBusy, "a")
+		return int(s.plan(balancer.Job{ID: "a", Group: "light", Priority: 50, Queued: 200, Running: 40, Elapsed: times(40, age*60)}).taskTime(t).Minutes())
+	}
+	between(t, "after 75 minutes, where the record is 80", minutes(75), 76, 95)
+	between(t, "after four hours", minutes(240), 360, 720)
+}
+
+func TestAJobThatEndedWhileNobodyLookedIsNoExample(t *testing.T) {
+	next := func(gap time.Duration) time.Duration {
+		s := newScene(t)
+		s.own(5, balancer.WorkerIdle, "", "other")
+		for n := range 10 {
+			s.plan(balancer.Job{ID: fmt.Sprint("past", n), Group: "light", Running: 20})
+			s.restart()
+			s.now = s.now.Add(gap)
+		}
+		return s.plan(balancer.Job{ID: "a", Group: "light", Priority: 50, Queued: 20}).taskTime(t)
+	}
+	if got := next(time.Minute); got > 2*time.Minute {
+		t.Errorf("after jobs that ended within a minute, a task is taken to need %v", got)
+	}
+	if got := next(12 * time.Hour); got > 10*time.Minute {
+		t.Errorf("after jobs that ended while the balancer was stopped, a task is taken to need %v", got)
+	}
 }

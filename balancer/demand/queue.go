@@ -206,8 +206,13 @@ func hourPrice(o *catalog.Offer) float64 {
 // on the machines that the group has for it, or else on the first that can be had.
 func (q *Queue) WorkPrice(j *Job) float64 {
 	q.sumMachines()
+	return q.price/q.power + q.LicencePrice(j)
+}
+
+// LicencePrice is the part of WorkPrice that is for licences.
+func (q *Queue) LicencePrice(j *Job) float64 {
 	licence, _ := j.Licence()
-	return (q.price + licence*q.workers) / q.power
+	return licence / q.workerSpeed()
 }
 
 // workerSpeed is the mean speed of a worker on those machines.

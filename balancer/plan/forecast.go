@@ -39,9 +39,11 @@ type fate struct {
 // forecast plays the farm with the machines that were granted.
 func (p *planner) forecast() {
 	rented, boots := map[*demand.Queue]*demand.Rented{}, map[*demand.Queue]float64{}
+	spare := map[*demand.Queue]float64{} // the work that owned licences are waiting for
 	for _, g := range p.Groups {
 		for n, q := range g.Queues {
 			rented[q], boots[q] = p.pool(q, &p.given.Groups[g.Index].Grants[n])
+			spare[q] = p.bids[g.Index].Sizes[n].SpareWork
 		}
 	}
 	outcomes := p.Play(rented)
@@ -71,6 +73,9 @@ func (p *planner) forecast() {
 		if f.Short > 0 && f.Last < playout.Never {
 			work := f.Short * j.Seconds
 			f.cost += (work + j.Queue.Boot*min(f.Short, j.Pace())) * j.Queue.WorkPrice(j)
+			if free := min(work, spare[j.Queue]); free > 0 {
+				f.cost, spare[j.Queue] = f.cost-free*j.Queue.LicencePrice(j), spare[j.Queue]-free
+			}
 		}
 		if spent += f.cost; hasBudget && f.cost > 0 && spent > budget.Left() {
 			p.waitForMoney(j, f, spent-budget.Left(), budget.Until.Sub(p.now).Seconds())

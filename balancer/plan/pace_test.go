@@ -48,6 +48,7 @@ func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
 	r := decide(100, 1000)
 	between(t, "with 100, which the day has to spare", r.launched, 0, 0)
 	mentions(t, r.reason("due"), "at Tue 08:00", "leaves its licences free")
+	between(t, "the dollars that 800 hours at $1.50 are expected to cost", int(r.Jobs[0].Cost), 1150, 1400)
 }
 
 func TestASoldOutPoolIsOnlyPartlyReplacedWhileThereIsTime(t *testing.T) {

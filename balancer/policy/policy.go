@@ -38,7 +38,8 @@ type Size struct {
 	DueKeep   int
 	DueLaunch float64
 	// SpareFrom is when the licences come free that it counts on for later, or 0.
-	SpareFrom float64
+	// SpareWork is the work that rented machines can do on them.
+	SpareFrom, SpareWork float64
 	// Next is what a larger fleet would bring, if the policy has weighed that.
 	Next Next
 }

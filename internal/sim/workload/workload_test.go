@@ -169,6 +169,19 @@ func TestADueTimeIsReadAsPeopleWriteIt(t *testing.T) {
 	}
 }
 
+func TestADueTimeThatAChangeOfTheClocksMakesUnclearIsRefused(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for submit, want := range map[string]string{"2025-03-29 18:00": "the clocks go forward", "2025-10-25 18:00": "comes twice"} {
+		_, err := Read(strings.NewReader("group;frames;seconds;submit;due\nlight;1;60;"+submit+";02:30"), berlin)
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2") {
+			t.Errorf("submitted at %s: got %v, want %q and the line", submit, err, want)
+		}
+	}
+}
+
 func TestATableCanHoldWaitCostsSceneLoadLicencesAndNeeds(t *testing.T) {
 	w, err := read("id,submit,group,frames,seconds,Wait cost per hour,Scene load,Limits,Memory (GB)\na,0,light,1,60,$12.50,2 min,\"arnold, yeti\",96\n")
 	want := Job{ID: "a", Group: "light", Priority: 50, Tasks: []float64{60}, WaitCostPerHour: new(12.5), Load: 120, Limits: []string{"arnold", "yeti"}}

@@ -189,7 +189,7 @@ func (w *Work) pace(j *Job) {
 		}
 		// A task that is cut off at the end of a shift starts again elsewhere. Where that
 		// would be too late, the last one must be done before the shift ends.
-		if pool.Until < j.Need && pool.Until+boot+again > j.Need {
+		if shiftEnds := !pool.Overtime && pool.Opens() < pool.Until; shiftEnds && pool.Until < j.Need && pool.Until+boot+again > j.Need {
 			start = min(start, pool.Until-tuning.BeforeShift*again/a.Speed)
 		}
 	}

@@ -279,6 +279,23 @@ func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {
 	}
 }
 
+func TestAShiftThatNobodyWorksHurriesNoJob(t *testing.T) {
+	launches := func(night []balancer.StudioClass, state balancer.WorkerState) int {
+		s := newScene(t) // it is 20:00
+		s.rules.Studio = night
+		s.own(1, state, "", "light")
+		s.own(20, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(job("a", 100, 1500), 85*time.Minute)).launched
+	}
+	night := func(start string) []balancer.StudioClass {
+		return []balancer.StudioClass{{Workers: "own-0", Start: start, Duration: balancer.Duration(6 * time.Hour), Speed: 0.5}}
+	}
+	plain := launches(nil, balancer.WorkerOffline)
+	between(t, "while a workstation is off, outside its hours", launches(night("23:00"), balancer.WorkerOffline), plain, plain)
+	between(t, "while it is on, outside its hours", launches(night("23:00"), balancer.WorkerIdle), plain-2, plain)
+	between(t, "when it has not come for its shift", launches(night("15:00"), balancer.WorkerOffline), plain, plain)
+}
+
 func TestAJobThatHasNotRunEndsBeforeAShiftDoesIfItsKindIsSlow(t *testing.T) {
 	launches := func(shift time.Duration) int {
 		s := newScene(t)

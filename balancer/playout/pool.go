@@ -18,6 +18,8 @@ type Pool struct {
 	Until float64
 	// Shift says that its workers are yet to come.
 	Shift bool
+	// Overtime says that they are online outside their hours, so Until is a mere guess.
+	Overtime bool
 	// Used is the worker-seconds that played jobs have taken.
 	Used float64
 

@@ -168,7 +168,7 @@ func (g *Group) Arrivals() (rate float64, examples []Example) {
 func (g *Group) arrivals() (rate float64, examples []Example) {
 	g.summarise()
 	ages, examples := make([]float64, 0, len(g.samples)), make([]Example, 0, len(g.samples))
-	for _, s := range slices.Backward(g.samples) {
+	for _, s := range g.samples {
 		if s.Dependent || s.Unhurried || s.Arrived <= 0 {
 			continue
 		}

@@ -111,7 +111,7 @@ func (short *shortfall) atRisk(run dueRun) bool {
 // For example, the studio lacks 300 hours, give or take 300. To rent for all of it
 // now would often be waste, while to rent more later costs only a little extra.
 //
-// Patience shrinks as the time runs out and as the shortfall becomes sure. It also
+// Patience shrinks as the time runs out and as the doubt clears. It also
 // shrinks where rented machines do most of the work, since a wrong guess is then put
 // right by renting fewer later. It ends where new jobs would use the studio's spare time.
 func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
@@ -121,7 +121,7 @@ func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
 	}
 	share := 2 * studio / (studio + work/max(run.Stop, s.q.Boot))
 	timeLeft := math.Pow(min(1, max(0, run.Stop-s.best.Boot)/demand.Hour/tuning.PatienceHours), tuning.PatienceFade)
-	part := tuning.Patience * share * share * timeLeft * max(0, run.doubt/work-1/tuning.Sure)
+	part := tuning.Patience * share * share * timeLeft * run.doubt / work
 	// Errors are factors, so no doubt spares the whole of it. What is left is rounded to
 	// the nearest machine, and not up, until the last hours.
 	return work*-math.Expm1(-part) + s.best.Power()/2*max(0, run.Stop-tuning.EarlyHours*demand.Hour)

@@ -63,18 +63,16 @@ const (
 	BeforeShift = 1.3
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
-	Patience = 2.6
+	Patience = 2.0
 	// PatienceHours is how long before the latest start that part begins to shrink. It
 	// goes by the time that is left, to the power of PatienceFade.
 	PatienceHours = 13.5
 	PatienceFade  = 1.4
 	// SparePatience replaces Patience for machines on licences that are spare.
 	SparePatience = 0.1
-	// Sure is the size of a shortfall, in standard deviations, at which patience ends.
-	Sure = 8.0
 	// LowGuess lowers a task time, in standard deviations, while the job's first
 	// tasks run and so are about to show it.
-	LowGuess = 1.5
+	LowGuess = 1.2
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 10.0
 	// Borrow is how much of the shortfall of larger jobs a queue takes on, as a multiple of its own.

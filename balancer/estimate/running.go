@@ -130,7 +130,7 @@ func (t *Task) outlast(age, tasks float64) {
 
 	gap := max(t.highest-floor, 2*(floor-t.highest), tuning.LeastHeadroom)
 	if most := max(before, floor+tuning.Headroom*gap); t.Level > most {
-		t.Level, t.Doubt = most, min(t.Doubt, max(tuning.LeastHeadroom, 0.3*gap))
+		t.Level, t.Doubt = most, min(t.Doubt, max(tuning.LeastHeadroom, tuning.HeadroomDoubt*gap))
 		t.Shared = min(t.Shared, t.Doubt)
 	}
 }

@@ -24,9 +24,11 @@ const (
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
 	Record = 5.0
-	// Headroom is how far a running job's level is taken to lie between the age of its
-	// tasks and that record, at most. LeastHeadroom is the least gap between the two.
+	// Headroom is the most by which a running job's level lies above the age of its tasks,
+	// as a share of the gap between that age and the record. HeadroomDoubt is its error,
+	// in the same unit, and LeastHeadroom is the least gap.
 	Headroom      = 0.5
+	HeadroomDoubt = 0.3
 	LeastHeadroom = 0.15
 	// MostLoad is the seconds for which a scene may load, in a group whose loads have
 	// not been measured. Once they have, it is MostLoads times the usual one.

@@ -140,9 +140,8 @@ func (w *Work) fill(p *pool) {
 	}
 	now := w.Now.Std()
 	spans := class.Hours.Spans(now, now.Add(shiftHorizon))
-	present.Until, present.Overtime = overtime, true
-	if len(spans) > 0 && !spans[0].From.After(now) {
-		present.Overtime = false
+	present.Until, present.Overtime = overtime, len(spans) == 0 || spans[0].From.After(now)
+	if !present.Overtime {
 		present.Until, spans = spans[0].To.Sub(now).Seconds(), spans[1:]
 	} else if len(spans) > 0 {
 		present.Until = min(overtime, spans[0].From.Sub(now).Seconds())

@@ -64,10 +64,11 @@ func (g *Group) summarise() *summary {
 	s := &summary{byName: map[string]sample{}}
 	var loads []float64
 	spreads, squares := 0.5, 0.5*tuning.TaskSpread*tuning.TaskSpread
-	var measured, record, longest float64 // longest counts the tasks that still run too
+	var measured float64
+	var record, running float64 // the highest levels of measured jobs, and of first tasks that still run
 	for n, past := range g.samples {
 		g.samples[n].seconds = math.Exp(past.Level)
-		if longest = max(longest, past.Guess); past.Doubt == 0 {
+		if running = max(running, past.Guess); past.Doubt == 0 {
 			continue
 		}
 		measured, record = measured+1, max(record, past.Level)
@@ -91,7 +92,7 @@ func (g *Group) summarise() *summary {
 	if measured >= 8 {
 		s.highest = record + tuning.Record/measured
 	}
-	s.caution = max(leastCaution, 2*math.Exp(max(longest, record)), firstCaution/(1+measured)/(1+measured))
+	s.caution = max(leastCaution, 2*math.Exp(max(record, running)), firstCaution/(1+measured)/(1+measured))
 	variance := tuning.JobSpread * tuning.JobSpread
 	weight := variance / (tuning.UnknownSpread*tuning.UnknownSpread - variance) / 2
 	unknown, all := moments{tuning.UnknownLevel, variance, math.Exp(tuning.UnknownLevel + variance), weight}, func(*state.Sample) float64 { return 1 }

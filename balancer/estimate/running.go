@@ -63,8 +63,7 @@ func (e *Estimates) readRunning(t *Task, job int, s *state.Sample, timed float64
 	}
 	oldest := r.Cohorts[len(r.Cohorts)-1]
 	if t.Basis != Measured {
-		// These are their workers' first tasks, which may have spent their time on the scene.
-		t.outlast(max(oldest.age, math.Exp(s.Guess))-e.Jobs[job].Group.summarise().mostLoad, oldest.Tasks)
+		t.outlast(max(oldest.age, math.Exp(s.Guess)), oldest.Tasks)
 		if t.Basis == Guessed || oldest.age > j.TaskSeconds {
 			t.Cautious = 2 * oldest.age // it may well run as long again
 		}
@@ -114,7 +113,8 @@ func (r *Running) gather(elapsed []float64, limit float64, speed func(int) float
 // alone would give it two. So the level stays below the group's record, until the tasks
 // have outlasted that too.
 func (t *Task) outlast(age, tasks float64) {
-	floor := logTime(age) + t.Spread*min(math.Log(max(tasks, 1))*logistic-0.5, 1)
+	// These are their workers' first tasks, which may have spent their time on the scene.
+	floor := logTime(age-t.mostLoad) + t.Spread*min(math.Log(max(tasks, 1))*logistic-0.5, 1)
 	if floor < t.Level-3*t.Doubt {
 		return
 	}

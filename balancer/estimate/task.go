@@ -48,7 +48,8 @@ type Task struct {
 	// error which the group's guesses share, and the spread among tasks.
 	Level, Doubt, Shared, Spread float64
 
-	highest float64 // the level that a job of its group is unlikely to pass
+	highest  float64 // the level that a job of its group is unlikely to pass
+	mostLoad float64 // the same for its scene load, in seconds
 
 	// Running describes its running tasks; nil if there are none.
 	Running *Running
@@ -73,7 +74,7 @@ func (t *Task) Exceeds(seconds float64) float64 {
 func (e *Estimates) Task(job int) Task {
 	j, links := &e.jobs[job], &e.Jobs[job]
 	group, p := links.Group.summarise(), links.Group.prior(allLoads(j), links.Dependants > 0)
-	t := Task{Level: p.level, Doubt: p.doubt, Shared: p.shared, Spread: group.spread, Load: group.load, highest: group.highest, OfItsKind: p.seconds}
+	t := Task{Level: p.level, Doubt: p.doubt, Shared: p.shared, Spread: group.spread, Load: group.load, highest: group.highest, mostLoad: group.mostLoad, OfItsKind: p.seconds}
 	if earlier, ok := group.byName[j.Name]; ok && earlier.id != j.ID {
 		t.update(earlier.Level, tuning.StatedSpread)
 	}
@@ -82,7 +83,7 @@ func (e *Estimates) Task(job int) Task {
 	if j.Running > 0 {
 		e.readRunning(&t, job, s, timed)
 	} else if t.Basis != Measured && s.Guess > 0 {
-		t.outlast(math.Exp(s.Guess)-group.mostLoad, 1) // a task was lost after running so long
+		t.outlast(math.Exp(s.Guess), 1) // a task was lost after running so long
 	}
 	t.Mean = min(max(math.Exp(t.Level+(t.Spread*t.Spread+t.Doubt*t.Doubt)/2), shortest), longest)
 	switch t.Basis {
@@ -91,7 +92,7 @@ func (e *Estimates) Task(job int) Task {
 		// So many of the measured tasks were a worker's first, and included the load.
 		firsts := min(1, max(Count(j.Running), 1)/max(Count(j.Completed), 1))
 		if s.Load == 0 {
-			t.guessLoad(firsts, group.mostLoad, p)
+			t.guessLoad(firsts, p)
 		}
 		t.Load = min(t.Load, 0.8*t.Mean/firsts)
 		t.Mean -= firsts * t.Load
@@ -119,11 +120,11 @@ var noSample state.Sample
 //
 // For example, a comp's first frames take 80 s where 20 s is usual. That is mostly
 // the load. Had a lighting frame taken 80 min for 20, it would be the frame.
-func (t *Task) guessLoad(firsts, most float64, p *prior) {
+func (t *Task) guessLoad(firsts float64, p *prior) {
 	surprise := t.Mean - firsts*t.Load - tuning.UsualTask*p.seconds
-	ofLoad, ofTask := firsts*tuning.LoadDoubt*most, p.seconds*p.doubt
+	ofLoad, ofTask := firsts*tuning.LoadDoubt*t.mostLoad, p.seconds*p.doubt
 	gain := ofLoad * ofLoad / (ofLoad*ofLoad + ofTask*ofTask)
-	t.Load = min(max(t.Load+gain*surprise/firsts, 0), most)
+	t.Load = min(max(t.Load+gain*surprise/firsts, 0), t.mostLoad)
 }
 
 // measure takes in the job's finished tasks, or else the farm's estimate. It

@@ -57,8 +57,10 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	s.prepare(have)
 
 	need, keep := s.forDue(short, size.Offers, s.toReplace(size.Dear))
-	for _, shift := range s.spare {
+	if len(s.spare) > 0 {
 		size.SpareFrom = s.spare[0].from
+	}
+	for _, shift := range s.spare {
 		size.SpareWork += shift.workers * s.best.Speed * s.best.Slots * (min(shift.until, short.span) - shift.from)
 	}
 	change := max(need, keep, s.onSpareLicences(short, owned))

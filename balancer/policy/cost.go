@@ -63,7 +63,8 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	for _, shift := range s.spare {
 		size.SpareWork += shift.workers * s.best.Speed * s.best.Slots * (min(shift.until, short.span) - shift.from)
 	}
-	change := max(need, keep, s.onSpareLicences(short, owned))
+	steady := s.forSteadyWork(owned)
+	change := max(need, keep, s.onSpareLicences(short, owned), steady)
 	if q.Head.StudioSpeed() == 0 {
 		// Nobody else will do this work, so it gets a machine. Unless it has a due time
 		// to go by, a busy machine costs nothing that is not owed anyway.
@@ -75,6 +76,7 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	if n := s.standing(); n > 0 {
 		change = max(change, n)
 	}
+	size.Steady = change == steady && steady > need
 	size.Keep = s.have[:len(have)+min(change, 0)]
 	size.DueKeep = min(len(size.Keep), len(have)+min(need, 0))
 	size.Launch, size.DueLaunch = float64(max(change, 0))*s.best.Power(), float64(max(need, 0))*s.best.Power()

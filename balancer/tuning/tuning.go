@@ -119,6 +119,29 @@ const (
 	SpareBoots = 15.0
 )
 
+// Due jobs that come round the clock.
+const (
+	// SteadyHours is how far back their arrivals are looked at. They must have come for
+	// half of that time, with no pause longer than PauseHours.
+	SteadyHours = 16.0
+	PauseHours  = 4.5
+	// Stagger is how far apart the middle half of their due times must lie, as a share of
+	// their notice: the time from submission to due time.
+	Stagger = 0.1
+	// Reserve is the backlog that is left to the studio, as a share of what it does in that
+	// notice. SpareReserve replaces it for machines on licences that are spare, and
+	// KeepReserve multiplies both for machines that exist.
+	Reserve      = 0.8
+	SpareReserve = 0.4
+	KeepReserve  = 0.4
+	// Clear is how many times within the notice the fleet could clear the rest of the backlog.
+	Clear = 2.0
+	// Follow is the share that it also takes on of the work that arrives faster than the
+	// studio does it, up to MostClear times within the notice.
+	Follow    = 0.5
+	MostClear = 8.0
+)
+
 // Waiting.
 const (
 	// FirstWave lowers a guessed task time, in standard deviations: machines can

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -122,7 +123,9 @@ func (p *planner) whySized(q *demand.Queue, n int) (balancer.Reason, bool) {
 	case size.Steady && count > 0:
 		return reason(explain.Due, "due jobs come round the clock, so the backlog is kept short to avoid a dearer rush: with %s the work is done by %s for about %s (%s)", machines, p.clock(finish), explain.Dollars(cost), about), true
 	case due != nil && (size.DueKeep > 0 || size.DueLaunch > 0):
-		return reason(explain.Due, "with %s the work is done by %s for about %s; it is due at %s (%s)", machines, p.clock(finish), explain.Dollars(cost), p.clock(due.Need), about), true
+		due = cmp.Or(size.Pressing, due)
+		return reason(explain.Due, "with %s job %s is done by %s; it is due at %s, and all the work costs about %s (%s)",
+			machines, explain.JobName(due.Job), p.clock(p.fates[due.Place].Finish), p.clock(due.Need), explain.Dollars(cost), about), true
 	}
 	why := reason(explain.Cost, "with %s the work is done in about %s for %s", machines, span(finish), explain.Dollars(cost))
 	if count == 0 {

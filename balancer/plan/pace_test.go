@@ -104,3 +104,13 @@ func TestNoMachineIsKeptReadyForJobsThatNobodyWaitsFor(t *testing.T) {
 	s.rent(100, time.Hour, balancer.WorkerIdle, "")
 	between(t, "released", s.plan().released, 100, 100)
 }
+
+func TestTheReasonNamesTheJobThatSetsThePace(t *testing.T) {
+	reason := func(firstHours, secondHours int) string {
+		s := newScene(t) // it is 20:00
+		s.own(10, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(job("first", 6*firstHours, 600), 3*time.Hour), s.due(job("second", 6*secondHours, 600), 12*time.Hour)).reason("due")
+	}
+	mentions(t, reason(200, 150), "job first is done by Mon 22:", "due at Mon 23:00")
+	mentions(t, reason(40, 900), "job second is done by Tue 0", "due at Tue 08:00")
+}

@@ -76,7 +76,7 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	if n := s.standing(); n > 0 {
 		change = max(change, n)
 	}
-	size.Steady = change == steady && steady > need
+	size.Pressing, size.Steady = short.pressing, change == steady && steady > need
 	size.Keep = s.have[:len(have)+min(change, 0)]
 	size.DueKeep = min(len(size.Keep), len(have)+min(need, 0))
 	size.Launch, size.DueLaunch = float64(max(change, 0))*s.best.Power(), float64(max(need, 0))*s.best.Power()

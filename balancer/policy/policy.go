@@ -37,7 +37,9 @@ type Size struct {
 	// DueKeep of Keep, and DueLaunch of Launch, are what due times need.
 	DueKeep   int
 	DueLaunch float64
-	// Steady says that the fleet is larger than that, for due jobs that come round the clock.
+	// Pressing is the job whose due time needs the most of them, if there is one.
+	Pressing *demand.Job
+	// Steady says that the fleet is larger than they need, for due jobs that come round the clock.
 	Steady bool
 	// SpareFrom is when the licences come free that it counts on for later, or 0.
 	// SpareWork is the work that rented machines can do on them.

@@ -19,6 +19,8 @@ type shortfall struct {
 	span  float64 // the time until the last of it must start
 	// stream says that due jobs are still coming.
 	stream bool
+	// pressing is the due job that needs the fastest fleet.
+	pressing *demand.Job
 }
 
 // dueRun is one job's part of a shortfall.
@@ -33,6 +35,7 @@ func (s *sizer) shortfall() (short shortfall) {
 	q, studio, behind := s.q, s.q.Head.StudioSpeed(), false
 	later, borrow := s.laterQueues()
 	var doubt demand.Doubt
+	fastest := 0.0
 	for _, j := range q.Group.Jobs {
 		if j.Need < playout.Never && !short.stream {
 			short.stream = s.Now.Std().Sub(j.Submitted).Hours() < tuning.StreamHours
@@ -62,6 +65,9 @@ func (s *sizer) shortfall() (short shortfall) {
 		}
 		if run.Loads > 0 {
 			short.add(dueRun{run, doubt.Guessed()}, q.Boot)
+		}
+		if speed := short.work / max(run.Stop, q.Boot); speed >= fastest && j.Need < playout.Never {
+			fastest, short.pressing = speed, j
 		}
 	}
 	return short

@@ -51,21 +51,13 @@ func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
 	between(t, "the dollars that 800 hours at $1.50 are expected to cost", int(r.Jobs[0].Cost), 1150, 1400)
 }
 
-func TestASoldOutPoolIsOnlyPartlyReplacedWhileThereIsTime(t *testing.T) {
-	launches := func(soldOut bool, hours, most int) int {
-		spot := offer("cpu", 1)
-		spot.Spot = true
-		s := newScene(t, spot, offer("cpu", 2))
-		s.edit(func(g *balancer.Group) { g.Max = &most })
-		if s.look(); soldOut {
-			s.state.Brakes.Put(s.market.Offers[0].Key, state.Brake{Refusal: balancer.RefusedCapacity, Cooling: state.At(s.now.Add(time.Minute))})
-		}
-		return s.plan(s.due(job("a", 6*60*hours, 600), time.Duration(hours)*time.Hour)).launched
-	}
-	between(t, "with spot to be had", launches(false, 12, 1000), 60, 66)
-	between(t, "with none, twelve hours ahead", launches(true, 12, 1000), 28, 36)
-	between(t, "one hour ahead", launches(true, 1, 1000), launches(false, 1, 1000), 1000)
-	between(t, "under a max that leaves no room to catch up", launches(true, 12, 100), 60, 66)
+func TestASoldOutPoolIsReplacedInFull(t *testing.T) {
+	spot := offer("cpu", 1)
+	spot.Spot = true
+	s := newScene(t, spot, offer("cpu", 2))
+	s.look()
+	s.state.Brakes.Put(s.market.Offers[0].Key, state.Brake{Refusal: balancer.RefusedCapacity, Cooling: state.At(s.now.Add(time.Minute))})
+	between(t, "on demand, for 720 hours of work in 12", s.plan(s.due(job("a", 6*720, 600), 12*time.Hour)).Launch[1], 60, 66)
 }
 
 func TestATaskThatOnlyAFastMachineEndsInTimeGetsOne(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/render-balancer/balancer/balancer/allocate"
 	"github.com/render-balancer/balancer/balancer/demand"
-	"github.com/render-balancer/balancer/balancer/explain"
 	"github.com/render-balancer/balancer/balancer/playout"
 	"github.com/render-balancer/balancer/balancer/tuning"
 )
@@ -24,19 +23,16 @@ func (s *sizer) forDue(short shortfall, offers []allocate.Lot, replaced int) (ne
 	s.addSpareShifts(short.span)
 	cheap := s.cheapness(offers)
 	runs := s.sureRuns(short, cheap)
-	least := func(from, to int, stretch func(seconds float64) float64) int {
+	least := func(from, to int, share float64) int {
 		// Where no fleet is enough, the least that comes close will do.
-		best := s.late(runs, to, stretch)
-		return from + sort.Search(to-from, func(n int) bool { return s.late(runs, from+n, stretch) <= 1.01*best+1e-3 })
+		best := s.late(runs, to, share)
+		return from + sort.Search(to-from, func(n int) bool { return s.late(runs, from+n, share) <= 1.01*best+1e-3 })
 	}
-	slower := s.slower(short, offers)
-	need = least(fewest, s.most, func(seconds float64) float64 {
-		return 1 + slower*min(1, max(0, seconds/demand.Hour-1)/tuning.SlowerHours)
-	})
+	need = least(fewest, s.most, 1)
 	if need >= replaced {
 		return need, need
 	}
-	return need, least(need, replaced, func(float64) float64 { return 1 - cheap*tuning.KeepInHand })
+	return need, least(need, replaced, 1-cheap*tuning.KeepInHand)
 }
 
 // cheapness is 1 for a fleet of the cheapest offer, and falls toward 0 as its dearest
@@ -50,25 +46,6 @@ func (s *sizer) cheapness(offers []allocate.Lot) float64 {
 		dearest = max(dearest, s.cost(s.q.Source(m.Offer)))
 	}
 	return math.Exp(-tuning.EarlyPrice * (dearest/cheapest - 1))
-}
-
-// slower is the share by which launches are slowed while a cheaper pool is sold out.
-// Such a pool usually opens again within the hour, so dearer machines replace only a
-// part of it. That needs room under the caps to catch up if it does not.
-func (s *sizer) slower(short shortfall, offers []allocate.Lot) float64 {
-	if tuning.CatchUp*short.work/short.span > s.q.Top.Speed {
-		return 0
-	}
-	soldOut := playout.Never
-	for _, lot := range offers {
-		// A pool that refuses while we have machines in it is merely full.
-		if supply := &s.Supply[lot.Index]; supply.Why.Code == explain.RefusedCapacity && s.MachinesOf[lot.Index] == 0 {
-			soldOut = min(soldOut, s.cost(lot.Source))
-		} else if !supply.Doubted && isOpen(s.Work, lot) {
-			return min(1, max(0, tuning.Slower*(s.cost(lot.Source)/soldOut-1)))
-		}
-	}
-	return 0
 }
 
 // sureRuns is the part of a shortfall that is rented for now, with the times by which
@@ -90,8 +67,7 @@ func (s *sizer) sureRuns(short shortfall, cheap float64) []playout.Run {
 		if s.q.Head.StudioSpeed() > 0 {
 			// The last hours are best left to the studio. A slow job then finds the cheap
 			// pools free, and a spot machine that is lost then would make its job late.
-			share := tuning.Early + tuning.EarlyLoss*min(1, s.best.Loss*run.Seconds/tuning.HighLoss)
-			run.Stop -= min(max(run.Stop, 0)*share*cheap, tuning.EarlyHours*demand.Hour)
+			run.Stop -= min(max(run.Stop, 0)*tuning.Early*cheap, tuning.EarlyHours*demand.Hour)
 		}
 		runs = append(runs, run.Run)
 	}
@@ -127,12 +103,12 @@ func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
 	return work*-math.Expm1(-part) + s.best.Power()/2*max(0, run.Stop-tuning.EarlyHours*demand.Hour)
 }
 
-// late is the work of some runs that a fleet would not start in time, if the time
-// for each is multiplied by what stretch makes of it.
-func (s *sizer) late(runs []playout.Run, change int, stretch func(seconds float64) float64) (work float64) {
+// late is the work of some runs that a fleet would not start in time, if each had
+// only a share of its time.
+func (s *sizer) late(runs []playout.Run, change int, share float64) (work float64) {
 	s.set(change)
 	for _, run := range runs {
-		run.Stop = max(run.Stop*stretch(run.Stop), s.best.Boot)
+		run.Stop = max(run.Stop*share, s.best.Boot)
 		work += s.player.Play(run, s.rented).Left * run.Seconds
 	}
 	return work

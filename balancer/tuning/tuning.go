@@ -88,21 +88,12 @@ const (
 	// KeepInHand is a further share, for machines that exist.
 	KeepInHand = 0.33
 	// Early is the share of the remaining time by which rented machines aim to be done
-	// before the studio is, up to EarlyHours. EarlyLoss is added where spot machines
-	// lose a task as often as HighLoss.
+	// before the studio is, up to EarlyHours.
 	Early      = 0.15
 	EarlyHours = 2.0
-	EarlyLoss  = 0.35
-	HighLoss   = 0.2
-	// EarlyPrice is how fast those shares, and KeepInHand, fall as machines cost more: at
+	// EarlyPrice is how fast Early and KeepInHand fall as machines cost more: at
 	// 20% above the cheapest, half is left.
 	EarlyPrice = 3.5
-	// Slower slows the launches that replace a sold-out pool, by so many times the share
-	// that they cost more. It fades out over SlowerHours, and ends an hour before the latest start.
-	Slower      = 4.0
-	SlowerHours = 4.0
-	// CatchUp is how many times the fleet that is needed the caps must allow for that.
-	CatchUp = 3.0
 	// Overdue multiplies the wait cost of a job that has missed its due time.
 	Overdue = 10.0
 	// LostLate is the chance that a job is late if it loses a task near its due time.

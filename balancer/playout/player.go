@@ -175,20 +175,25 @@ func (t *team) disband(end float64) {
 		return
 	}
 	flowing, first := merge(t.joined[:t.flows]), merge(t.joined[t.flows:])
-	t.pool.push(cohort{first.at + t.each, first.workers})
+	giveBack := func(c cohort) {
+		// A worker that comes free too late to finish another load still takes one, and is cut off.
+		if !t.closed || c.at >= end {
+			t.pool.push(c)
+		}
+	}
+	giveBack(cohort{first.at + t.each, first.workers})
 	t.pool.Used += first.workers * t.each
 	if flowing.workers == 0 {
 		return
 	}
-	end = min(end, t.closes)
-	free := end + t.each*(0.5-t.unused/(flowing.workers*t.Slots))
+	free := min(end, t.closes) + t.each*(0.5-t.unused/(flowing.workers*t.Slots))
 	t.pool.Used += flowing.workers * (free - flowing.at)
 	if flowing.workers < 2 {
-		t.pool.push(cohort{free, flowing.workers})
+		giveBack(cohort{free, flowing.workers})
 		return
 	}
-	t.pool.push(cohort{free - t.each/4, flowing.workers / 2})
-	t.pool.push(cohort{free + t.each/4, flowing.workers / 2})
+	giveBack(cohort{free - t.each/4, flowing.workers / 2})
+	giveBack(cohort{free + t.each/4, flowing.workers / 2})
 }
 
 func merge(cohorts []cohort) (all cohort) {

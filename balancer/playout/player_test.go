@@ -42,6 +42,15 @@ func TestARunKeepsToItsBounds(t *testing.T) {
 	}
 }
 
+func TestAShortJobDoesNotPassALongOneAtTheEndOfAShift(t *testing.T) {
+	p := playout.Player{Pools: []playout.Pool{pool(5000, 0, 0, 0, 0), pool(never, 0)}}
+	both := []playout.Access{{Pool: 0, Speed: 1, Slots: 1}, {Pool: 1, Speed: 1, Slots: 1}}
+	long := p.Play(playout.Run{Loads: 100, Seconds: 1000, Stop: never, Width: never}, both)
+	if short := p.Play(playout.Run{Loads: 1, Seconds: 10, Stop: never, Width: never}, both); short.First < long.Last {
+		t.Errorf("it starts at %.0f, and the job ahead of it starts its last load at %.0f", short.First, long.Last)
+	}
+}
+
 // The model is held against a farm that hands out every single task.
 func TestThePlayAgreesWithATaskByTaskFarm(t *testing.T) {
 	for seed := range uint64(200) {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/playout"
@@ -21,15 +20,6 @@ type waited struct {
 	foreign float64 // the studio's work for other queues that comes just before it
 	studio  bool    // the studio's workers can run it
 }
-
-// trial is how a fleet would do.
-type trial struct {
-	change      int
-	delay       float64 // its worth
-	money, last float64
-}
-
-func (t trial) loss() float64 { return t.delay + t.money }
 
 // forWait finds the change, from some least one up, for which money plus the worth
 // of delay is least.
@@ -63,6 +53,12 @@ func (s *sizer) forWait(short shortfall, least int, next *Next) int {
 	if most > from {
 		better(most)
 	}
+	// The price of work jumps where the owned licences run out.
+	if _, owned := s.q.Head.Licence(); owned < playout.Never {
+		if spare := int((owned - s.existing.Count) / s.best.Workers); spare > least && spare < most {
+			better(spare)
+		}
+	}
 	for step := (best.change - from + 2) / 3; step > best.change/24; step /= 2 {
 		centre := best.change
 		if centre+step < most {
@@ -76,8 +72,9 @@ func (s *sizer) forWait(short shortfall, least int, next *Next) int {
 		better((least*quarter - 3) / 4)
 	}
 	if most = min(s.most, int(s.q.Top.Machines)-len(s.have)); best.change < most {
-		larger := w.try(min(most, best.change+max(len(s.have)+best.change, 1)))
-		*next = Next{Machines: len(s.have) + larger.change, Saves: best.last - larger.last, Costs: larger.money - best.money}
+		// The forecast keeps a fleet to the end, so the two that are compared for people do too.
+		chosen, larger := w.play(best.change, playout.Never), w.play(min(most, best.change+max(len(s.have)+best.change, 1)), playout.Never)
+		*next = Next{Machines: len(s.have) + larger.change, Saves: chosen.last - larger.last, Costs: larger.money - chosen.money}
 	}
 	return best.change
 }
@@ -132,77 +129,4 @@ func runOf(j *demand.Job) playout.Run {
 		r.Release = slices.MinFunc(running.Cohorts, func(a, b estimate.Cohort) int { return cmp.Compare(a.Left, b.Left) }).Left
 	}
 	return r
-}
-
-// weigher plays a queue on one fleet after another.
-type weigher struct {
-	*sizer
-	runs []waited
-	owed float64 // work that must be rented anyway, for due times
-	rate float64 // of arrivals
-	load float64 // the share of the largest fleet that they keep busy
-}
-
-const (
-	// foreignTask is the size of the pieces in which the work of other queues is played.
-	foreignTask = 60
-	// undone stands for the start of work that a fleet would never get to.
-	undone = 1e7
-)
-
-func (w *weigher) try(change int) trial {
-	w.set(change)
-	pools, studio := w.player.Pools, w.access[2:]
-	for n, a := range w.q.Head.Studio() {
-		pools[2+n].Set(&w.Pools[a.Pool], 1)
-	}
-	t, worth, cleared := trial{change: change}, 0.0, 0.0
-	for _, r := range w.runs {
-		access := w.access
-		if !r.studio {
-			access = access[:2]
-		}
-		if r.foreign > 0 {
-			w.player.Play(playout.Run{Loads: r.foreign / foreignTask, Seconds: foreignTask, Stop: playout.Never, Width: playout.Never}, studio)
-		}
-		out := w.player.Play(r.Run, access)
-		if out.Left > 0 || out.Workers == 0 {
-			out.First, out.Last, out.Speed = undone, undone, 1
-		}
-		finish := max(out.Last+r.Seconds/out.Speed, r.ends)
-		t.delay += r.worth * (finish - r.early*(out.Last-out.First))
-		t.last, worth, cleared = max(t.last, finish), r.worth, out.Last
-	}
-	t.delay += w.crowding(worth, cleared)
-
-	// Rented work is waste as far as the studio would have done it for nothing.
-	work := pools[0].Used*w.access[0].Speed*w.access[0].Slots + pools[1].Used*w.access[1].Speed*w.access[1].Slots
-	if len(studio) > 0 && work > w.owed {
-		t.money = (pools[0].Used*(w.existing.Price+w.licence) + pools[1].Used*(w.best.Price/w.best.Workers+w.licence)) * (work - w.owed) / work
-	}
-	if change > 0 {
-		t.money += float64(change) * w.boot(t.last)
-	} else {
-		t.money -= float64(change) * tuning.Shed * w.boot(playout.Never)
-	}
-	return t
-}
-
-// boot is what a launch wastes, if the machine works until some time. Where jobs
-// come often, a part of it is saved again by the next one.
-func (w *weigher) boot(until float64) float64 {
-	idle, unit := w.best.Boot+w.q.Head.Time.Load, w.best.Billing.Std()
-	if least := balancer.BilledTime(0, unit).Seconds(); until < least {
-		idle += max(0, least-max(until, w.best.Boot))
-	} else {
-		idle += unit.Seconds() / 2
-	}
-	return tuning.BootWeight * w.best.Price * idle / (1 + tuning.Reuse*min(w.rate*w.best.Boot, tuning.ReuseMost))
-}
-
-// crowding is the delay that the queue passes on to the jobs that arrive before it
-// has cleared. They can boot machines of their own, unless the group is near its
-// largest fleet.
-func (w *weigher) crowding(worth, cleared float64) float64 {
-	return worth * w.rate * (tuning.Crowding*w.load*w.load/(1-w.load)*w.best.Boot + tuning.Behind*min(cleared, w.best.Boot*tuning.BehindBoots)) * cleared
 }

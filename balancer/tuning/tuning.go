@@ -164,8 +164,8 @@ const (
 	Stand = 0.5
 	// StandBoots is SoonBoots for these.
 	StandBoots = 4.0
-	// Shed is how many boots the release of a busy machine must save.
-	Shed = 2.0
+	// BriefHours is for how long a fleet starts tasks that is rented only for the head of a queue.
+	BriefHours = 0.3
 )
 
 // The choice of hardware.

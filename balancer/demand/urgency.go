@@ -59,6 +59,7 @@ func (w *Work) schedule() {
 				input.Need = min(input.Need, j.Start-j.lead())
 			}
 		}
+		j.Start = min(j.Start, j.lastTurn())
 	}
 	for _, g := range w.Groups {
 		g.passUp()
@@ -212,15 +213,25 @@ func (w *Work) pace(j *Job) {
 	}
 }
 
-// lead is how long before its last task a job's first must be able to start. A boot
-// is allowed for even if the studio can run it, since the studio may be busy then.
+// lastTurn is when a job that stands in line for the studio must have had its turn, or
+// Never. New jobs may go ahead of it until then. If its tasks are short, the time for a
+// slow one would leave none to boot machines instead.
+func (j *Job) lastTurn() float64 {
+	if j.Start == playout.Never || j.Queue == nil || j.class.speed == 0 || j.ToIdle > 0 || j.Workers > j.Rented {
+		return playout.Never
+	}
+	return j.Need - min(tuning.InLineBoots*j.Queue.Boot, j.Need/2)
+}
+
+// lead is how long before its last task a job's first must be able to start. Boots
+// are allowed for even if the studio can run it, since the studio may be busy then.
 func (j *Job) lead() float64 {
 	lead := 0.0
 	if pace := j.Pace(); pace > 0 {
 		lead = max(0, j.Work()/pace-j.Seconds)
 	}
 	if j.Queue != nil {
-		lead += j.Queue.Boot
+		lead += tuning.LeadBoots * j.Queue.Boot
 	}
 	return lead
 }

@@ -106,3 +106,17 @@ func TestTheReasonNamesTheJobThatSetsThePace(t *testing.T) {
 	mentions(t, reason(200, 150), "job first is done by Mon 22:", "due at Mon 23:00")
 	mentions(t, reason(40, 900), "job second is done by Tue 0", "due at Tue 08:00")
 }
+
+func TestAShortJobIsNotLeftInLineForTheStudioUntilItsLastMinutes(t *testing.T) {
+	// The studio starts the job's last task in about 65 minutes.
+	launches := func(due time.Duration, ahead, own int) int {
+		s := newScene(t)
+		s.own(10, balancer.WorkerIdle, "", "light", "fx")
+		first := job("first", ahead, 30)
+		first.Group, first.Priority = "fx", 60
+		return s.plan(first, s.due(job("a", own, 30), due)).launched
+	}
+	between(t, "behind other work, with 10 minutes to spare", launches(75*time.Minute, 1200, 100), 1, 3)
+	between(t, "with 35", launches(100*time.Minute, 1200, 100), 0, 0)
+	between(t, "with 10, where it has the studio already", launches(75*time.Minute, 0, 1300), 0, 0)
+}

@@ -60,6 +60,10 @@ const (
 	Care = 0.4
 	// MostCare is the most that it adds.
 	MostCare = 1.2
+	// InLineBoots is the least time in hand, in boot times, for a job that stands in line for the studio.
+	InLineBoots = 6.0
+	// LeadBoots is the time in hand between a job's inputs and the job, in boot times.
+	LeadBoots = 2.5
 	// BeforeShift is how many task times before the end of a shift the last task must
 	// start, where one that is cut off could not run again in time.
 	BeforeShift = 1.3

@@ -57,3 +57,18 @@ func TestADearFleetDoesNotGrowInTheHopeOfCheaperMachines(t *testing.T) {
 		between(t, fmt.Sprint("with a sold-out offer at $", cheap), launched(cheap), 0, 1)
 	}
 }
+
+func TestWorkThatIsDueIsNotRushedForAWaitThatIsWorthLittle(t *testing.T) {
+	launched := func(waitCost float64) int {
+		s := newScene(t)
+		jobs := queued(s, 20, waitCost)
+		for n := range jobs {
+			jobs[n] = s.due(jobs[n], 5*time.Hour)
+			jobs[n].WaitCostPerHour = &waitCost
+		}
+		return s.plan(jobs...).launched
+	}
+	due := launched(0)
+	between(t, "for 200 hours of work in 5, beside 20 workers", due, 20, 35)
+	between(t, "where each job's wait is also worth $2.50 an hour", launched(2.5), due, due)
+}

@@ -72,7 +72,7 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 			change = max(change, 0)
 		}
 	}
-	change = s.forWait(short, change, &size.Next)
+	change = s.forWait(change, &size.Next)
 	if n := s.standing(); n > 0 {
 		change = max(change, n)
 	}

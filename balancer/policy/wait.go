@@ -23,11 +23,11 @@ type waited struct {
 
 // forWait finds the change, from some least one up, for which money plus the worth
 // of delay is least.
-func (s *sizer) forWait(short shortfall, least int, next *Next) int {
+func (s *sizer) forWait(least int, next *Next) int {
 	if least >= s.most {
 		return least
 	}
-	w := weigher{sizer: s, runs: s.waitedFor(), owed: short.work}
+	w := weigher{sizer: s, runs: s.waitedFor(), mayEnd: s.q.Head.StudioSpeed() > 0 && len(s.have)+least == 0}
 	if len(w.runs) == 0 {
 		return least
 	}

@@ -20,9 +20,10 @@ func (t trial) loss() float64 { return t.delay + t.money }
 type weigher struct {
 	*sizer
 	runs []waited
-	owed float64 // work that must be rented anyway, for due times
-	rate float64 // of arrivals
-	load float64 // the share of the largest fleet that they keep busy
+	// mayEnd says that the studio could take over from the whole fleet: no due time needs it.
+	mayEnd bool
+	rate   float64 // of arrivals
+	load   float64 // the share of the largest fleet that they keep busy
 }
 
 const (
@@ -36,7 +37,7 @@ const (
 // saves the most while many jobs wait, and the studio can do the last ones alone.
 func (w *weigher) try(change int) trial {
 	t, until := w.play(change, playout.Never), w.best.Boot+w.q.Head.Seconds+tuning.BriefHours*demand.Hour
-	if w.q.Head.StudioSpeed() > 0 && t.last > until && len(w.have)+change > 0 {
+	if w.mayEnd && t.last > until && len(w.have)+change > 0 {
 		if brief := w.play(change, until); brief.loss() < t.loss() {
 			return brief
 		}
@@ -72,7 +73,7 @@ func (w *weigher) play(change int, until float64) trial {
 	t.delay += w.crowding(worth, cleared)
 
 	if len(studio) > 0 {
-		t.money = w.waste(change)
+		t.money = w.rent(change)
 	}
 	if change > 0 {
 		t.money += float64(change) * w.boot(t.last)
@@ -82,9 +83,9 @@ func (w *weigher) play(change int, until float64) trial {
 	return t
 }
 
-// waste is the price of the work that rented machines did in the last play, as far as
-// the studio would have done it for nothing.
-func (w *weigher) waste(change int) float64 {
+// rent is the price of the work that rented machines did in the last play. It counts
+// only beside a studio, which could have done that work for nothing.
+func (w *weigher) rent(change int) float64 {
 	// Only the workers beyond the owned licences pay for one.
 	licence, owned := w.q.Head.Licence()
 	licence *= max(0, 1-max(owned, 0)/max(1, w.existing.Count+float64(change)*w.best.Workers))
@@ -93,12 +94,12 @@ func (w *weigher) waste(change int) float64 {
 	oldWork, newWork := w.player.Pools[0].Used*oldPower, w.player.Pools[1].Used*newPower
 	oldPrice, newPrice := (w.existing.Price+licence)/oldPower, (w.best.Price/w.best.Workers+licence)/newPower
 	if w.existing.Count == 0 {
-		oldPrice = newPrice
+		return newWork * newPrice
 	}
 	// A new machine is never taken to be cheaper than the fleet. If the fleet is dear, that
 	// is usually because the best offer sells out. To count on it would launch more dear
 	// machines, and each would make the next look better still.
-	return max(0, oldWork+newWork-w.owed)*oldPrice + newWork*max(0, newPrice-oldPrice)
+	return oldWork*oldPrice + newWork*max(oldPrice, newPrice)
 }
 
 // boot is what a launch wastes, if the machine works until some time. Where jobs

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/render-balancer/balancer/balancer/catalog"
-	"github.com/render-balancer/balancer/balancer/explain"
 	"github.com/render-balancer/balancer/balancer/playout"
 )
 
@@ -40,14 +39,6 @@ type Queue struct {
 
 	// The sums behind WorkPrice.
 	price, power, workers float64
-}
-
-// Fleet is some rented machines.
-type Fleet struct {
-	Machines, Workers, Speed float64
-	// Full is the cap that allows no more of Offer, or else catalog.NoCap.
-	Full  catalog.CapID
-	Offer *catalog.Offer
 }
 
 // Source is a kind of machine, as the jobs of one queue see it.
@@ -256,30 +247,6 @@ func (w *Work) closeQueues() {
 			}
 			q.findTop(empty)
 		}
-	}
-}
-
-// findTop fills an empty fleet with the queue's offers, and empties it again. A
-// cloud that is sold out counts as open, since that passes within minutes.
-func (q *Queue) findTop(room *catalog.Capacity) {
-	const plenty = 1e6
-	taken := make([]int, len(q.sources))
-	q.Top.Full = catalog.NoCap
-	for n := range q.sources {
-		s, most := &q.sources[n], int(plenty)
-		if code := q.work.Supply[s.Index].Why.Code; code != explain.RefusedCapacity && code != explain.RefusedThrottled {
-			most = min(most, s.Allowed+q.work.MachinesOf[s.Index])
-		}
-		fit, full := room.Fits(s.Usage(), most)
-		room.Take(s.Usage(), fit)
-		taken[n] = fit
-		q.Top.Machines, q.Top.Workers, q.Top.Speed = q.Top.Machines+float64(fit), q.Top.Workers+float64(fit)*s.Workers, q.Top.Speed+float64(fit)*s.Power()
-		if q.Top.Full == catalog.NoCap && (full != catalog.NoCap || q.Top.Offer == nil) {
-			q.Top.Full, q.Top.Offer = full, s.Offer
-		}
-	}
-	for n := range q.sources {
-		room.Take(q.sources[n].Usage(), -taken[n])
 	}
 }
 

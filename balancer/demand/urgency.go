@@ -166,7 +166,7 @@ func (w *Work) pace(j *Job) {
 	}
 	top, slowest, boot, care := j.class.speed, playout.Never, 0.0, tuning.MostCare
 	if q := j.Queue; q != nil {
-		top, slowest, boot = top+q.Top.Speed, q.Sources()[0].Speed, q.Boot
+		top, slowest, boot = top+q.Top.Fastest, q.Sources()[0].Speed, q.Boot
 		if j.class.speed > 0 {
 			slowest = q.workerSpeed()
 		}

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -187,4 +188,41 @@ func TestADearMachineIsLetGoOnlyOnceItsReplacementExists(t *testing.T) {
 	if r := s.plan(j); r.launched > 0 || r.released != 20 {
 		t.Errorf("then: launched %v, released %d", r.Launch, r.released)
 	}
+}
+
+func TestFasterMachinesGoFirstWhereACapLeavesRoomForTooFewCheapOnes(t *testing.T) {
+	scene := func() *scene {
+		fast := offer("fast", 3)
+		fast.Speed = 2
+		s := newScene(t, offer("cheap", 1), fast)
+		s.edit(func(g *balancer.Group) { g.Max = new(40) })
+		return s
+	}
+	s := scene()
+	r := s.plan(s.due(job("a", 6*300, 600), 10*time.Hour))
+	between(t, "fast ones, for 300 hours of work in 10", r.Launch[1], 0, tried)
+
+	s = scene()
+	r = s.plan(s.due(job("a", 6*600, 600), 10*time.Hour))
+	between(t, "fast ones, for 600", r.Launch[1], 30, 36)
+	mentions(t, r.reason("due"), "fastest machines go first")
+	if r.Jobs[0].Late {
+		t.Errorf("%+v", r.Jobs[0])
+	}
+
+	s = scene()
+	s.rent(40, time.Hour, balancer.WorkerBusy, "a")
+	j := s.due(job("a", 6*600, 600), 10*time.Hour)
+	j.Running = 40
+	r = s.plan(j)
+	between(t, "cheap ones that make way", r.released, 20, 40)
+	mentions(t, r.Release[slices.IndexFunc(r.Release, func(why balancer.Reason) bool { return why.Text != "" })].Text, "faster")
+
+	// A budget has room for the most work on the cheapest.
+	s = scene()
+	s.edit(func(g *balancer.Group) { g.Max = new(1000) })
+	region := s.rules.Regions["cloud"]
+	region.BudgetPerHour = new(40.0)
+	s.rules.Regions["cloud"] = region
+	between(t, "fast ones, under a budget", s.plan(s.due(job("a", 6*600, 600), 10*time.Hour)).Launch[1], 0, tried)
 }

@@ -120,3 +120,14 @@ func TestAShortJobIsNotLeftInLineForTheStudioUntilItsLastMinutes(t *testing.T) {
 	between(t, "with 35", launches(100*time.Minute, 1200, 100), 0, 0)
 	between(t, "with 10, where it has the studio already", launches(75*time.Minute, 0, 1300), 0, 0)
 }
+
+func TestACapThatLeavesNoRoomToCatchUpEndsPatience(t *testing.T) {
+	launches := func(most int) int {
+		s := newScene(t)
+		s.edit(func(g *balancer.Group) { g.Max = &most })
+		s.own(50, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(balancer.Job{ID: "a", Group: "light", Priority: 50, Queued: 5400, TaskSeconds: 600}, 14*time.Hour)).launched
+	}
+	between(t, "for some 900 hours of work in 14, with a max of 1,000", launches(1000), 0, 10)
+	between(t, "with a max of 30", launches(30), 25, 30)
+}

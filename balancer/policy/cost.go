@@ -23,6 +23,7 @@ type sizer struct {
 	q       *demand.Queue
 	best    *demand.Source
 	licence float64                    // the price of one worker's
+	place   float64                    // see placePrice
 	costs   map[*demand.Source]float64 // see cost
 	most    int                        // the largest change that has a task for each machine
 
@@ -47,7 +48,8 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	if float64(len(have))+guess > max(owned, 0) {
 		s.licence = licence
 	}
-	size := Size{Offers: s.rank(max(len(have), int(guess)))}
+	s.place = s.placePrice(short)
+	size := Size{Offers: s.rank(max(len(have), int(guess))), Fast: s.place > 0}
 	s.best = firstOpen(w, size.Offers)
 	until := lasts(q, have)
 	if short.work > 0 && q.Head.StudioSpeed() > 0 {

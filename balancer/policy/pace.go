@@ -56,7 +56,7 @@ func (s *sizer) sureRuns(short shortfall, cheap float64) []playout.Run {
 	for _, run := range short.runs {
 		// Each due time has its own doubt. That of a later job excuses no earlier one.
 		work += run.Loads * run.Seconds
-		more := work - s.patience(short, run, work) - sure
+		more := max(work-s.patience(short, run, work), s.beyondRecovery(run, work)) - sure
 		if more <= 0 {
 			continue
 		}
@@ -101,6 +101,13 @@ func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
 	// Errors are factors, so no doubt spares the whole of it. What is left is rounded to
 	// the nearest machine, and not up, until the last hours.
 	return work*-math.Expm1(-part) + s.best.Power()/2*max(0, run.Stop-tuning.EarlyHours*demand.Hour)
+}
+
+// beyondRecovery is the work to rent for now, so that the caps would still let the fleet
+// make up for task times that prove longer. It is 0 where the caps are far off.
+func (s *sizer) beyondRecovery(run dueRun, work float64) float64 {
+	most := work + run.doubt
+	return min(most, max(0, most-tuning.Recovery*s.q.Top.Speed*run.Stop)/(1-tuning.Recovery))
 }
 
 // late is the work of some runs that a fleet would not start in time, if each had

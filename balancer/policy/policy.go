@@ -39,6 +39,8 @@ type Size struct {
 	DueLaunch float64
 	// Pressing is the job whose due time needs the most of them, if there is one.
 	Pressing *demand.Job
+	// Fast says that faster machines go before cheaper ones, since a cap leaves room for too few.
+	Fast bool
 	// Steady says that the fleet is larger than they need, for due jobs that come round the clock.
 	Steady bool
 	// SpareFrom is when the licences come free that it counts on for later, or 0.

@@ -19,8 +19,9 @@ type shortfall struct {
 	span  float64 // the time until the last of it must start
 	// stream says that due jobs are still coming.
 	stream bool
-	// pressing is the due job that needs the fastest fleet.
+	// pressing is the due job that needs the fastest fleet, and speed is that fleet's.
 	pressing *demand.Job
+	speed    float64
 }
 
 // dueRun is one job's part of a shortfall.
@@ -35,7 +36,6 @@ func (s *sizer) shortfall() (short shortfall) {
 	q, studio, behind := s.q, s.q.Head.StudioSpeed(), false
 	later, borrow := s.laterQueues()
 	var doubt demand.Doubt
-	fastest := 0.0
 	for _, j := range q.Group.Jobs {
 		if j.Need < playout.Never && !short.stream {
 			short.stream = s.Now.Std().Sub(j.Submitted).Hours() < tuning.StreamHours
@@ -66,8 +66,8 @@ func (s *sizer) shortfall() (short shortfall) {
 		if run.Loads > 0 {
 			short.add(dueRun{run, doubt.Guessed()}, q.Boot)
 		}
-		if speed := short.work / max(run.Stop, q.Boot); speed >= fastest && j.Need < playout.Never {
-			fastest, short.pressing = speed, j
+		if speed := short.work / max(run.Stop, q.Boot); speed >= short.speed && j.Need < playout.Never {
+			short.speed, short.pressing = speed, j
 		}
 	}
 	return short

@@ -74,6 +74,9 @@ const (
 	// goes by the time that is left, to the power of PatienceFade.
 	PatienceHours = 13.5
 	PatienceFade  = 1.4
+	// Recovery is the share of the remaining time in which the largest fleet must be able to
+	// make up for task times that are a standard deviation longer than was guessed.
+	Recovery = 0.6
 	// SparePatience replaces Patience for machines on licences that are spare.
 	SparePatience = 0.1
 	// LowGuess lowers a task time, in standard deviations, while the job's first
@@ -179,6 +182,11 @@ const (
 	// Explore is the hope, in standard deviations, with which hardware of
 	// unmeasured speed is tried on a few machines.
 	Explore = 1.6
+	// PlacePrice is the worth of a place under a cap, in machine prices, where due times need
+	// Overfull times what the cheapest machines can do under it. At Full times it is still 0.
+	PlacePrice = 5.0
+	Full       = 0.95
+	Overfull   = 1.25
 	// Concentration is the surcharge on a spot pool for each quarter of a fleet that is in it.
 	Concentration = 0.01
 )

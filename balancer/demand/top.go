@@ -1,0 +1,55 @@
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/render-balancer/balancer/balancer/catalog"
+	"github.com/render-balancer/balancer/balancer/explain"
+)
+
+// Fleet is as many rented machines as the caps allow, taking the offers in their order.
+type Fleet struct {
+	Machines, Workers, Speed float64
+	// Fastest is Speed, or the speed that the fastest machines would have in their place if that is more.
+	Fastest float64
+	// Full is the cap that allows no more of Offer, or else catalog.NoCap.
+	Full  catalog.CapID
+	Offer *catalog.Offer
+}
+
+// findTop is given the room of an empty fleet, and leaves it so.
+func (q *Queue) findTop(room *catalog.Capacity) {
+	q.Top = q.fill(room, q.sources)
+	q.Top.Fastest = q.Top.Speed
+	fastestFirst := func(a, b Source) int {
+		return cmp.Or(cmp.Compare(b.Region.Preference, a.Region.Preference), cmp.Compare(b.Power(), a.Power()))
+	}
+	if !slices.IsSortedFunc(q.sources, fastestFirst) {
+		q.Top.Fastest = max(q.Top.Speed, q.fill(room, slices.SortedFunc(slices.Values(q.sources), fastestFirst)).Speed)
+	}
+}
+
+// fill fills the room with some sources in turn, and empties it again. A cloud that is
+// sold out counts as open, since that passes within minutes.
+func (q *Queue) fill(room *catalog.Capacity, sources []Source) Fleet {
+	const plenty = 1e6
+	top, taken := Fleet{Full: catalog.NoCap}, make([]int, len(sources))
+	for n := range sources {
+		s, most := &sources[n], int(plenty)
+		if code := q.work.Supply[s.Index].Why.Code; code != explain.RefusedCapacity && code != explain.RefusedThrottled {
+			most = min(most, s.Allowed+q.work.MachinesOf[s.Index])
+		}
+		fit, full := room.Fits(s.Usage(), most)
+		room.Take(s.Usage(), fit)
+		taken[n] = fit
+		top.Machines, top.Workers, top.Speed = top.Machines+float64(fit), top.Workers+float64(fit)*s.Workers, top.Speed+float64(fit)*s.Power()
+		if top.Full == catalog.NoCap && (full != catalog.NoCap || top.Offer == nil) {
+			top.Full, top.Offer = full, s.Offer
+		}
+	}
+	for n := range sources {
+		room.Take(sources[n].Usage(), -taken[n])
+	}
+	return top
+}

@@ -34,7 +34,7 @@ type dueRun struct {
 
 func (s *sizer) shortfall() (short shortfall) {
 	q, studio, behind := s.q, s.q.Head.StudioSpeed(), false
-	later, borrow := s.laterQueues()
+	later := s.laterQueues()
 	var doubt demand.Doubt
 	for _, j := range q.Group.Jobs {
 		if j.Need < playout.Never && !short.stream {
@@ -59,10 +59,6 @@ func (s *sizer) shortfall() (short shortfall) {
 			continue
 		}
 		run := s.shortOf(j)
-		if j.Queue != q {
-			run.Loads = min(run.Loads, borrow/run.Seconds)
-			borrow -= run.Loads * run.Seconds
-		}
 		if run.Loads > 0 {
 			short.add(dueRun{run, doubt.Guessed()}, q.Boot)
 		}
@@ -73,27 +69,21 @@ func (s *sizer) shortfall() (short shortfall) {
 	return short
 }
 
-// laterQueues are the queues for larger machines whose jobs wait behind this one's,
-// and how much of their shortfall this queue takes on.
-//
-// To take some on keeps the fleet level: it does this queue's shortfall early, and
-// is then free for theirs. But a small job that the studio would have done anyway
-// brings a large one hardly any nearer, so it is bounded by this queue's own shortfall.
-func (s *sizer) laterQueues() (later []*demand.Queue, work float64) {
+// laterQueues are the queues for larger machines whose jobs wait behind this one's. It
+// takes on their shortfall too, which keeps the fleet level: it does this queue's early,
+// and is then free for theirs. But small jobs that the studio does in time anyway bring
+// a large one hardly any nearer.
+func (s *sizer) laterQueues() (later []*demand.Queue) {
 	for _, other := range s.q.Group.Queues {
 		if other != s.q && other.Within(s.q) && !atHead(other) {
 			later = append(later, other)
 		}
 	}
-	if len(later) == 0 || s.q.Head.StudioSpeed() == 0 {
-		return later, playout.Never
+	isShort := func(j *demand.Job) bool { return j.Start < playout.Never && j.Alone.Short > 0 }
+	if len(later) > 0 && s.q.Head.StudioSpeed() > 0 && !slices.ContainsFunc(s.q.Jobs, isShort) {
+		return nil
 	}
-	for _, j := range s.q.Jobs {
-		if j.Start < playout.Never {
-			work += tuning.Borrow * j.Alone.Short * j.Seconds
-		}
-	}
-	return later, work
+	return later
 }
 
 // shortOf is the loads of a job that the studio cannot start in time.

@@ -84,8 +84,6 @@ const (
 	LowGuess = 1.2
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 10.0
-	// Borrow is how much of the shortfall of larger jobs a queue takes on, as a multiple of its own.
-	Borrow = 4.0
 	// StreamHours is how lately a due job must have come for more to be expected, and
 	// NearHours how near a due time must be for those to put it at risk.
 	StreamHours = 3.0

@@ -31,6 +31,7 @@ type Group struct {
 	estimates *Estimates
 	samples   []sample
 	rate      float64
+	arriving  float64
 	examples  []Example
 	summary   *summary
 	priors    [sizeClasses][2]*prior
@@ -162,8 +163,17 @@ type Example struct{ Loads, Seconds, Weight float64 }
 func (g *Group) Arrivals() (rate float64, examples []Example) {
 	if g.examples == nil {
 		g.rate, g.examples = g.arrivals()
+		for _, e := range g.examples {
+			g.arriving += g.rate * e.Loads * e.Seconds / float64(len(g.examples))
+		}
 	}
 	return g.rate, g.examples
+}
+
+// ArrivingWork is the seconds of work that those jobs bring in each second.
+func (g *Group) ArrivingWork() float64 {
+	g.Arrivals()
+	return g.arriving
 }
 
 func (g *Group) arrivals() (rate float64, examples []Example) {

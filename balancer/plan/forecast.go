@@ -42,8 +42,9 @@ func (p *planner) forecast() {
 	spare := map[*demand.Queue]float64{} // the work that owned licences are waiting for
 	for _, g := range p.Groups {
 		for n, q := range g.Queues {
-			rented[q], boots[q] = p.pool(q, &p.given.Groups[g.Index].Grants[n])
-			spare[q] = p.bids[g.Index].Sizes[n].SpareWork
+			size := &p.bids[g.Index].Sizes[n]
+			rented[q], boots[q] = p.pool(q, &p.given.Groups[g.Index].Grants[n], size.Fast)
+			spare[q] = size.SpareWork
 		}
 	}
 	outcomes := p.Play(rented)
@@ -91,7 +92,8 @@ func (p *planner) forecast() {
 }
 
 // pool is the workers that a queue was granted, and what the boots of the new ones cost.
-func (p *planner) pool(q *demand.Queue, grant *allocate.Grant) (r *demand.Rented, boots float64) {
+// Fast says that its slow machines are making way for faster ones.
+func (p *planner) pool(q *demand.Queue, grant *allocate.Grant, fast bool) (r *demand.Rented, boots float64) {
 	r = q.Pool(grant.Machines)
 	for _, lot := range grant.New {
 		r.Join(lot.Source, lot.Boot, float64(lot.Most)*lot.Workers)
@@ -102,7 +104,9 @@ func (p *planner) pool(q *demand.Queue, grant *allocate.Grant) (r *demand.Rented
 		return why.Code == explain.RefusedCapacity || why.Code == explain.RefusedThrottled
 	}
 	if !grant.Short || slices.ContainsFunc(grant.Blocks, passes) {
-		r.Spare = max(0, q.Top.Speed-r.Count*r.Speed*r.Slots)
+		r.Spare = max(0, q.Top.Fastest-r.Count*r.Speed*r.Slots)
+	} else if fast {
+		r.Spare = max(0, min(q.Top.Fastest-r.Count*r.Speed*r.Slots, q.Top.Fastest-q.Top.Speed))
 	}
 	return r, boots
 }
@@ -145,9 +149,12 @@ func (p *planner) conclude(j *demand.Job, rented map[*demand.Queue]*demand.Rente
 	f.margin = j.Time.Slow(tuning.LatestFinish) - j.Time.Mean + p.Cycle
 	if j.Loads+j.Later > 0 && f.Finish < playout.Never {
 		// Nothing is rented to keep a job in its place if only its due time matters.
-		overtaking := tuning.Overtaking
-		if j.Worth == 0 {
-			overtaking = tuning.Deferring
+		overtaking := tuning.Deferring
+		if j.Worth > 0 {
+			overtaking = tuning.Overtaking
+			if j.Group != nil && j.StudioSpeed() > 0 {
+				overtaking = min(overtaking+j.Group.Known.ArrivingWork()/speed, tuning.Deferring)
+			}
 		}
 		f.margin += tuning.LatestFinish*j.Doubt/speed + max(overtaking*f.Last, margin-inputs)
 	}

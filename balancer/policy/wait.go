@@ -31,12 +31,8 @@ func (s *sizer) forWait(least int, next *Next) int {
 	if len(w.runs) == 0 {
 		return least
 	}
-	var examples []estimate.Example
-	w.rate, examples = s.q.Group.Known.Arrivals()
-	for _, e := range examples {
-		w.load += w.rate * e.Loads * e.Seconds / float64(len(examples))
-	}
-	w.load = min(w.load/max(s.q.Top.Speed+s.q.Head.StudioSpeed(), 1), 0.9)
+	w.rate, _ = s.q.Group.Known.Arrivals()
+	w.load = min(s.q.Group.Known.ArrivingWork()/max(s.q.Top.Speed+s.q.Head.StudioSpeed(), 1), 0.9)
 	best := w.try(max(least, 0))
 	better := func(change int) {
 		if t := w.try(change); t.loss() < best.loss()-1e-9 {

@@ -23,7 +23,7 @@ const (
 	UnlikeJobs = 0.125
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
-	Record = 5.0
+	Record = 4.0
 	// Headroom is the most by which a running job's level lies above the age of its tasks,
 	// as a share of the gap between that age and the record. HeadroomDoubt is its error,
 	// in the same unit, and LeastHeadroom is the least gap.
@@ -54,25 +54,25 @@ const (
 	SlowTask = 0.68
 	// LastSpread is the least spread that is allowed for in the last tasks of a job
 	// whose time is known, since frames change along a shot.
-	LastSpread = 0.5
+	LastSpread = 0.41
 	// Care adds to SlowTask, for each factor of e by which being late costs more than
 	// one task's time in hand does.
 	Care = 0.4
 	// MostCare is the most that it adds.
 	MostCare = 1.2
 	// InLineBoots is the least time in hand, in boot times, for a job that stands in line for the studio.
-	InLineBoots = 6.0
+	InLineBoots = 5.0
 	// LeadBoots is the time in hand between a job's inputs and the job, in boot times.
-	LeadBoots = 2.5
+	LeadBoots = 2.0
 	// BeforeShift is how many task times before the end of a shift the last task must
 	// start, where one that is cut off could not run again in time.
-	BeforeShift = 1.3
+	BeforeShift = 1.05
 	// Patience is the part of the shortfall, in standard deviations, that is not rented
 	// for while there is time, where the studio does half of the work.
-	Patience = 2.0
+	Patience = 1.45
 	// PatienceHours is how long before the latest start that part begins to shrink. It
 	// goes by the time that is left, to the power of PatienceFade.
-	PatienceHours = 13.5
+	PatienceHours = 15.0
 	PatienceFade  = 1.4
 	// Recovery is the share of the remaining time in which the largest fleet must be able to
 	// make up for task times that are a standard deviation longer than was guessed.
@@ -81,7 +81,7 @@ const (
 	SparePatience = 0.1
 	// LowGuess lowers a task time, in standard deviations, while the job's first
 	// tasks run and so are about to show it.
-	LowGuess = 1.2
+	LowGuess = 1.0
 	// SoonMeasured is how many task times must be left for that.
 	SoonMeasured = 10.0
 	// StreamHours is how lately a due job must have come for more to be expected, and
@@ -89,9 +89,9 @@ const (
 	StreamHours = 3.0
 	NearHours   = 7.0
 	// InHand is the share of the remaining time that is then kept in hand.
-	InHand = 0.15
+	InHand = 0.18
 	// KeepInHand is a further share, for machines that exist.
-	KeepInHand = 0.33
+	KeepInHand = 0.45
 	// Early is the share of the remaining time by which rented machines aim to be done
 	// before the studio is, up to EarlyHours.
 	Early      = 0.15
@@ -109,7 +109,7 @@ const (
 	// on, when it hurries the smaller jobs ahead of it.
 	LeadTop = 0.65
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
-	Anticipate = 2.2
+	Anticipate = 2.7
 	// SpareBoots is how long an owned licence must stay spare, in boot times, for a
 	// machine to be launched on it.
 	SpareBoots = 15.0
@@ -176,7 +176,7 @@ const (
 // The choice of hardware.
 const (
 	// Exchange is how much cheaper, boot included, an offer must be to replace a machine.
-	Exchange = 1.1
+	Exchange = 1.06
 	// Explore is the hope, in standard deviations, with which hardware of
 	// unmeasured speed is tried on a few machines.
 	Explore = 1.6

@@ -216,6 +216,9 @@ func TestFasterMachinesGoFirstWhereACapLeavesRoomForTooFewCheapOnes(t *testing.T
 	j.Running = 40
 	r = s.plan(j)
 	between(t, "cheap ones that make way", r.released, 20, 40)
+	if r.Jobs[0].Late {
+		t.Errorf("while they do: %+v", r.Jobs[0])
+	}
 	mentions(t, r.Release[slices.IndexFunc(r.Release, func(why balancer.Reason) bool { return why.Text != "" })].Text, "faster")
 
 	// A budget has room for the most work on the cheapest.

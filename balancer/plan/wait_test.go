@@ -72,3 +72,18 @@ func TestWorkThatIsDueIsNotRushedForAWaitThatIsWorthLittle(t *testing.T) {
 	between(t, "for 200 hours of work in 5, beside 20 workers", due, 20, 35)
 	between(t, "where each job's wait is also worth $2.50 an hour", launched(2.5), due, due)
 }
+
+func TestTheLatestLikelyFinishAllowsForJobsThatKeepComing(t *testing.T) {
+	// Each job is half an hour of the studio's work.
+	margin := func(apart time.Duration) float64 {
+		s := newScene(t)
+		jobs := queued(s, 12, 0.1)
+		for n := range jobs {
+			jobs[n].Submitted = s.now.Add(-time.Duration(len(jobs)-n) * apart)
+		}
+		last := s.plan(jobs...).Jobs[len(jobs)-1]
+		return last.LatestFinish.Sub(last.Finish).Hours()
+	}
+	between(t, "hours, where one comes each day", int(margin(24*time.Hour)), 1, 3)
+	between(t, "where one comes every 20 minutes", int(margin(20*time.Minute)), 7, 14)
+}

@@ -22,10 +22,12 @@ type sizer struct {
 	*demand.Work
 	q       *demand.Queue
 	best    *demand.Source
-	licence float64                    // the price of one worker's
+	licence float64                    // what cost counts for one worker's: hourly, or 0 if owned ones will do
 	place   float64                    // see placePrice
 	costs   map[*demand.Source]float64 // see cost
 	most    int                        // the largest change that has a task for each machine
+
+	hourly, owned float64 // the Licence of the queue's head
 
 	have     []*demand.Machine // the cheapest first
 	existing *demand.Rented
@@ -43,10 +45,10 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	}
 	s := &sizer{Work: w, q: q, costs: map[*demand.Source]float64{}}
 	have, short := usable(q, have), s.shortfall()
-	licence, owned := q.Head.Licence()
+	s.hourly, s.owned = q.Head.Licence()
 	guess := s.guess(short)
-	if float64(len(have))+guess > max(owned, 0) {
-		s.licence = licence
+	if float64(len(have))+guess > max(s.owned, 0) {
+		s.licence = s.hourly
 	}
 	s.place = s.placePrice(short)
 	size := Size{Offers: s.rank(max(len(have), int(guess))), Fast: s.place > 0}
@@ -65,8 +67,8 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	for _, shift := range s.spare {
 		size.SpareWork += shift.workers * s.best.Speed * s.best.Slots * (min(shift.until, short.span) - shift.from)
 	}
-	steady := s.forSteadyWork(owned)
-	change := max(need, keep, s.onSpareLicences(short, owned), steady)
+	steady := s.forSteadyWork()
+	change := max(need, keep, s.onSpareLicences(short), steady)
 	if q.Head.StudioSpeed() == 0 {
 		// Nobody else will do this work, so it gets a machine. Unless it has a due time
 		// to go by, a busy machine costs nothing that is not owed anyway.

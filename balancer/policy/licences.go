@@ -34,9 +34,9 @@ func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
 // day the workstations are off, and a rented machine can have the licence of one; at
 // night its licence costs extra. So it is worth renting now for the night's shortfall,
 // and for that of the jobs which are likely to come yet.
-func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
+func (s *sizer) onSpareLicences(short shortfall) int {
 	now, until := s.studioAt(0)
-	if then, _ := s.studioAt(until); !widest(s.q) || owned < 1 || owned == playout.Never || until == playout.Never || then <= now {
+	if then, _ := s.studioAt(until); !widest(s.q) || s.owned < 1 || s.owned == playout.Never || until == playout.Never || then <= now {
 		return -len(s.have)
 	}
 	machines := func(hours float64) int {
@@ -44,7 +44,7 @@ func (s *sizer) onSpareLicences(short shortfall, owned float64) int {
 		if short.span > until {
 			work += max(0, short.work-tuning.SparePatience*short.doubt)
 		}
-		return int(min(owned/s.best.Workers, work/(s.best.Power()*max(until, demand.Hour)))) - len(s.have)
+		return int(min(s.owned/s.best.Workers, work/(s.best.Power()*max(until, demand.Hour)))) - len(s.have)
 	}
 	// The gap between the two keeps a wavering guess from costing boots.
 	keep := min(machines(2*tuning.Anticipate), 0)
@@ -78,14 +78,13 @@ type spareShift struct {
 // behind before some time. So a job that is due in two days rents by day, and at
 // night only for what the days cannot do.
 func (s *sizer) addSpareShifts(before float64) {
-	price, owned := s.q.Head.Licence()
-	if price == 0 || !widest(s.q) {
+	if s.hourly == 0 || !widest(s.q) {
 		return
 	}
 	now, from := s.studioAt(0)
 	for from+tuning.SpareBoots*s.best.Boot < before {
 		then, until := s.studioAt(from)
-		if workers := min(owned+now-then, s.q.Top.Workers); then < now && workers >= 1 {
+		if workers := min(s.owned+now-then, s.q.Top.Workers); then < now && workers >= 1 {
 			shift := spareShift{len(s.player.Pools), from, until, workers}
 			s.spare, s.player.Pools = append(s.spare, shift), append(s.player.Pools, playout.Pool{})
 			s.rented = append(s.rented, playout.Access{Pool: shift.pool, Speed: s.best.Speed, Slots: s.best.Slots})

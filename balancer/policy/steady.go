@@ -11,7 +11,7 @@ import (
 // clock and each has a due time of its own. To rent only for what would be late lets
 // the backlog grow until the next large job starts a rush on dear machines and licences.
 // A small fleet that runs sooner does the same work on cheap ones.
-func (s *sizer) forSteadyWork(owned float64) int {
+func (s *sizer) forSteadyWork() int {
 	fewest := -len(s.have)
 	if !widest(s.q) {
 		return fewest
@@ -39,8 +39,8 @@ func (s *sizer) forSteadyWork(owned float64) int {
 		return max(0, min(speed, tuning.MostClear*beyond)) / s.best.Power()
 	}
 	spare := 0.0
-	if owned < playout.Never {
-		spare = owned / s.best.Workers
+	if s.owned < playout.Never {
+		spare = s.owned / s.best.Workers
 	}
 	change := func(share float64) int {
 		return fewest + int(max(machines(share*tuning.Reserve), min(spare, machines(share*tuning.SpareReserve))))

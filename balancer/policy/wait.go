@@ -50,8 +50,8 @@ func (s *sizer) forWait(least int, next *Next) int {
 		better(most)
 	}
 	// The price of work jumps where the owned licences run out.
-	if _, owned := s.q.Head.Licence(); owned < playout.Never {
-		if spare := int((owned - s.existing.Count) / s.best.Workers); spare > least && spare < most {
+	if s.owned < playout.Never {
+		if spare := int((s.owned - s.existing.Count) / s.best.Workers); spare > least && spare < most {
 			better(spare)
 		}
 	}
@@ -69,8 +69,11 @@ func (s *sizer) forWait(least int, next *Next) int {
 	}
 	if most = min(s.most, int(s.q.Top.Machines)-len(s.have)); best.change < most {
 		// The forecast keeps a fleet to the end, so the two that are compared for people do too.
-		chosen, larger := w.play(best.change, playout.Never), w.play(min(most, best.change+max(len(s.have)+best.change, 1)), playout.Never)
-		*next = Next{Machines: len(s.have) + larger.change, Saves: chosen.last - larger.last, Costs: larger.money - chosen.money}
+		if w.mayEnd {
+			best = w.play(best.change, playout.Never)
+		}
+		larger := w.play(min(most, best.change+max(len(s.have)+best.change, 1)), playout.Never)
+		*next = Next{Machines: len(s.have) + larger.change, Saves: best.last - larger.last, Costs: larger.money - best.money}
 	}
 	return best.change
 }

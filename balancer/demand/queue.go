@@ -194,25 +194,25 @@ func hourPrice(o *catalog.Offer) float64 {
 }
 
 // WorkPrice is what a second of a job's work at speed 1 costs, licences included:
-// on the machines that the group has for it, or else on the first that can be had.
+// on the machines that the group has for it, or else on the cheapest that can be had.
 func (q *Queue) WorkPrice(j *Job) float64 {
-	q.sumMachines()
+	q.sumMachines(j)
 	return q.price/q.power + q.LicencePrice(j)
 }
 
 // LicencePrice is the part of WorkPrice that is for licences.
 func (q *Queue) LicencePrice(j *Job) float64 {
 	licence, _ := j.Licence()
-	return licence / q.workerSpeed()
+	return licence / q.workerSpeed(j)
 }
 
 // workerSpeed is the mean speed of a worker on those machines.
-func (q *Queue) workerSpeed() float64 {
-	q.sumMachines()
+func (q *Queue) workerSpeed(j *Job) float64 {
+	q.sumMachines(j)
 	return q.power / q.workers
 }
 
-func (q *Queue) sumMachines() {
+func (q *Queue) sumMachines(j *Job) {
 	if q.price == 0 {
 		for _, m := range q.Group.Machines {
 			if q.Has(m.Offer) {
@@ -222,14 +222,28 @@ func (q *Queue) sumMachines() {
 		}
 	}
 	if q.price == 0 {
-		s := q.work.Source(q.Offers[max(0, slices.IndexFunc(q.Offers, func(o *catalog.Offer) bool { return q.work.Supply[o.Index].Allowed > 0 }))])
+		s := q.cheapest(j)
 		q.price, q.power, q.workers = s.Price, s.Power(), s.Workers
 	}
 }
 
+// cheapest is the source on which a job's work costs least, licences included, among
+// the most preferred that can be had.
+func (q *Queue) cheapest(j *Job) (best Source) {
+	licence, _ := j.Licence()
+	cost := func(s *Source) float64 { return (s.Price + licence*s.Workers) / s.Power() }
+	for _, o := range q.Offers {
+		s := q.work.Source(o)
+		if best.Offer == nil || s.Allowed > 0 && (best.Allowed == 0 || s.Region.Preference == best.Region.Preference && s.Priced && cost(&s) < cost(&best)) {
+			best = s
+		}
+	}
+	return best
+}
+
 // closeQueues sums up each queue, once its jobs and the caps are known.
 func (w *Work) closeQueues() {
-	empty := w.Caps.Capacity()
+	empty := w.topCaps().Capacity()
 	for _, g := range w.Groups {
 		slices.SortStableFunc(g.Queues, func(a, b *Queue) int { return len(a.Offers) - len(b.Offers) })
 		for _, q := range g.Queues {

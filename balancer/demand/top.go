@@ -18,6 +18,18 @@ type Fleet struct {
 	Offer *catalog.Offer
 }
 
+// topCaps are the caps that bound the largest fleet.
+func (w *Work) topCaps() *catalog.Caps {
+	tightest, _ := w.money.Tightest()
+	renewed := w.renewedLeft()
+	if w.Renews = len(w.Budgets) > 0 && renewed > tightest.Left(); !w.Renews {
+		return w.Caps
+	}
+	caps := w.Caps.Clone()
+	caps.BudgetLeft().Limit = renewed
+	return caps
+}
+
 // findTop is given the room of an empty fleet, and leaves it so.
 func (q *Queue) findTop(room *catalog.Capacity) {
 	q.Top = q.fill(room, q.sources)

@@ -97,7 +97,7 @@ func (g *Group) measure() {
 	for _, j := range g.Jobs {
 		if j.Queue != nil {
 			doubt.Add(j, 1)
-			j.Ahead, work, g.studioSpeed = work, work+j.Loads*j.Seconds, max(g.studioSpeed, j.class.speed)
+			j.Ahead, work, g.StudioSpeed = work, work+j.Loads*j.Seconds, max(g.StudioSpeed, j.class.speed)
 		}
 		j.Doubt = doubt.All()
 	}
@@ -168,12 +168,12 @@ func (w *Work) pace(j *Job) {
 	if q := j.Queue; q != nil {
 		top, slowest, boot = top+q.Top.Fastest, q.Sources()[0].Speed, q.Boot
 		if j.class.speed > 0 {
-			slowest = q.workerSpeed()
+			slowest = q.workerSpeed(j)
 		}
 		// Time in hand costs what the studio could have done in it. The less that is,
 		// beside the cost of being late, the more care is worth taking. A job that few of
 		// the studio's workers can run may hurry the work of all the others too.
-		inHand := math.Sqrt(j.class.speed*j.Group.studioSpeed) * q.WorkPrice(j) * j.Time.Mean
+		inHand := math.Sqrt(j.class.speed*j.Group.StudioSpeed) * q.WorkPrice(j) * j.Time.Mean
 		care = max(min(math.Log(tuning.Overdue*max(j.UsualCost, 1)/inHand)*tuning.Care, care), 0)
 	}
 	// A wild guess will be better long before it matters.

@@ -26,6 +26,13 @@ type Work struct {
 	// Caps are the view's, with the daily and monthly budgets.
 	Caps  *catalog.Caps
 	Cycle float64 // the time between two decisions
+	// Budgets are the daily and then the monthly budget, as far as they are configured.
+	Budgets []*Budget
+	// Renews says that they will have more money while there is still work to do.
+	Renews bool
+	// Cover is the money that the first of them has yet to bring, as a multiple of
+	// what due times need after it has started again. It is Never if they need nothing.
+	Cover float64
 
 	Jobs   []*Job // as in the snapshot
 	Order  []*Job // those with tasks left, in the order in which the farm serves them
@@ -60,11 +67,12 @@ type Group struct {
 	Tasks    int // runnable
 	// HasStudio says that a worker of the studio is online for it.
 	HasStudio bool
+	// StudioSpeed is that of the job which the most workers can run.
+	StudioSpeed float64
 
-	studioSpeed float64           // for the job that the most workers can run
-	queues      map[string]*Queue // by Queue.fits
-	tempting    []*Queue          // the offers that fit jobs with such tasks
-	pooled      []*Job            // those of Jobs that name pools
+	queues   map[string]*Queue // by Queue.fits
+	tempting []*Queue          // the offers that fit jobs with such tasks
+	pooled   []*Job            // those of Jobs that name pools
 }
 
 // Tempts reports whether a task is queued that a free worker of an offer would take.
@@ -157,9 +165,11 @@ func Read(v *fleet.View, money *ledger.Balances, known *estimate.Estimates) *Wor
 		w.link()
 		w.bound()
 	}
+	w.readBudgets()
 	w.setAside()
 	w.closeQueues()
 	w.schedule()
+	w.measureCover()
 	return w
 }
 

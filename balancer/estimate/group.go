@@ -133,7 +133,7 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 	}
 	if *known == nil {
 		all := g.summarise().levels
-		m := g.levels(moments{all.mean, all.variance, all.seconds, min(all.count, 1.5)}, func(s *state.Sample) float64 {
+		m := g.levels(moments{all.mean, all.variance, all.seconds, min(all.count, tuning.AllJobs)}, func(s *state.Sample) float64 {
 			apart := float64(sizeClass(s.Loads)-size) / 2
 			likeness := 1 / (1 + apart*apart*apart*apart)
 			if (s.Weight > 1) != feeds {

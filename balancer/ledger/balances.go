@@ -21,6 +21,8 @@ type Balance struct {
 	Limit float64
 	Spent float64   // up to now, with licences
 	Until time.Time // when Spent starts again from zero; zero for never
+	// Period is the length of the day or month that ends then, in a budget for all work.
+	Period time.Duration
 	// PerHour is how fast Spent rises now.
 	PerHour float64
 	// Closed says why a project's Limit is 0 outside its dates, and is empty within them.
@@ -40,7 +42,7 @@ func (b Balance) String() string {
 // Balances are all the bounds on money at one moment. The planner keeps within
 // them. The zero value bounds nothing.
 type Balances struct {
-	// Periods are the daily and the monthly budget, as far as they are configured.
+	// Periods are the daily and then the monthly budget, as far as they are configured.
 	Periods []Balance
 	// Stop holds, by machine index, those that the hard stop ends.
 	Stop map[int]balancer.Reason
@@ -82,12 +84,13 @@ func (c *Calendar) balances(v *fleet.View) *Balances {
 		b.addOpen(meter)
 	}
 
-	if limit := rules.BudgetPerDay; limit != nil {
-		b.Periods = append(b.Periods, Balance{Code: explain.BudgetPerDay, Name: "the daily budget", Limit: *limit, Spent: s.Today, Until: day.end, PerHour: s.PerHour})
+	add := func(code balancer.Code, name string, limit *float64, spent float64, p period) {
+		if limit != nil {
+			b.Periods = append(b.Periods, Balance{Code: code, Name: name, Limit: *limit, Spent: spent, Until: p.end, Period: p.end.Sub(p.start), PerHour: s.PerHour})
+		}
 	}
-	if limit := rules.BudgetPerMonth; limit != nil {
-		b.Periods = append(b.Periods, Balance{Code: explain.BudgetPerMonth, Name: "the monthly budget", Limit: *limit, Spent: s.Month, Until: month.end, PerHour: s.PerHour})
-	}
+	add(explain.BudgetPerDay, "the daily budget", rules.BudgetPerDay, s.Today, day)
+	add(explain.BudgetPerMonth, "the monthly budget", rules.BudgetPerMonth, s.Month, month)
 	return b
 }
 

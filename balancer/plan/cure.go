@@ -8,7 +8,6 @@ import (
 	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/explain"
-	"github.com/render-balancer/balancer/balancer/ledger"
 	"github.com/render-balancer/balancer/balancer/playout"
 )
 
@@ -53,18 +52,13 @@ func (p *planner) cure(j *demand.Job) *Cure {
 	why := p.Supply[q.Top.Offer.Index].Why
 	switch {
 	case f.unpaid > 0:
-		why = balancer.Reason{Code: p.tightestBudget().Code}
+		why = balancer.Reason{Code: f.budget.Code}
 	case len(grant.Blocks) > 0:
 		why = grant.Blocks[0]
 	case q.Top.Full != catalog.NoCap && why.Code != explain.Paused:
 		why = p.Caps.Explain(q.Top.Full, q.Top.Offer)
 	}
 	return p.liftCap(cure, j, why, machines)
-}
-
-func (p *planner) tightestBudget() ledger.Balance {
-	budget, _ := p.money.Tightest()
-	return budget
 }
 
 // liftBound is the cure for a bound on the job itself, or nil.
@@ -148,8 +142,12 @@ func (p *planner) liftCap(cure *Cure, j *demand.Job, why balancer.Reason, machin
 		hourly := math.Ceil(min(p.Caps.Budget(o.Region).Limit, j.Queue.Top.Machines*o.Cost+o.Cost) + machines*o.Cost)
 		raise(o.Region.Name, "the budget of "+o.Region.Name, hourly, explain.Dollars(hourly)+" an hour")
 	case explain.BudgetPerDay, explain.BudgetPerMonth:
-		budget := p.tightestBudget()
-		cure.Price = max(p.fates[j.Place].unpaid, (j.Ahead+j.Work())*j.Queue.WorkPrice(j)-budget.Left(), 0)
+		budget, _ := p.money.Tightest()
+		if f := &p.fates[j.Place]; f.unpaid > 0 {
+			budget, cure.Price = f.budget.Balance, f.unpaid
+		} else {
+			cure.Price = max(0, min(cure.Price, (j.Ahead+j.Work())*j.Queue.WorkPrice(j)-budget.Left()))
+		}
 		// Each machine also needs the money for one more task set aside.
 		value := math.Ceil(budget.Limit + 1.1*cure.Price + machines*o.Cost*min(p.Caps.Hours[g.Index], j.Time.Slow(1)/demand.Hour))
 		raise("", string(why.Code), value, explain.Dollars(value))

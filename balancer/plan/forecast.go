@@ -30,58 +30,29 @@ type fate struct {
 	*demand.Outcome
 	margin float64 // from Finish to the latest likely finish
 	cost   float64
-	// unpaid is the money that the daily or monthly budget lacks, up to and including this job.
-	unpaid float64
-	cure   *Cure // if it will not be done when it is needed
-	done   bool  // it has been worked out
+	// unpaid is the money that a budget lacks for it and the jobs ahead of it. It is then
+	// not done before paidBy.
+	unpaid, paidBy float64
+	budget         *demand.Budget
+	cure           *Cure // if it will not be done when it is needed
+	done           bool  // it has been worked out
 }
 
 // forecast plays the farm with the machines that were granted.
 func (p *planner) forecast() {
 	rented, boots := map[*demand.Queue]*demand.Rented{}, map[*demand.Queue]float64{}
-	spare := map[*demand.Queue]float64{} // the work that owned licences are waiting for
 	for _, g := range p.Groups {
 		for n, q := range g.Queues {
-			size := &p.bids[g.Index].Sizes[n]
-			rented[q], boots[q] = p.pool(q, &p.given.Groups[g.Index].Grants[n], size.Fast)
-			spare[q] = size.SpareWork
+			rented[q], boots[q] = p.pool(q, &p.given.Groups[g.Index].Grants[n], p.bids[g.Index].Sizes[n].Fast)
 		}
 	}
 	outcomes := p.Play(rented)
 	p.fates = make([]fate, len(outcomes))
-	used := map[*demand.Queue]float64{}
 	for n := range outcomes {
-		if p.fates[n].Outcome = &outcomes[n]; outcomes[n].OnRented > 0 {
-			used[p.Order[n].Queue] += outcomes[n].OnRented
-		}
+		p.fates[n].Outcome = &outcomes[n]
 	}
-	for _, g := range p.Groups {
-		for _, m := range g.Machines {
-			if m.Job != nil {
-				licence, _ := m.Job.Licence()
-				p.fates[m.Job.Place].cost += (m.Cost/demand.Hour + licence*m.Working) * m.Free
-			}
-		}
-	}
-	budget, hasBudget := p.money.Tightest()
-	spent := 0.0
-	for _, j := range p.Order {
-		f := &p.fates[j.Place]
-		if r := rented[j.Queue]; f.OnRented > 0 {
-			licence, owned := j.Licence()
-			f.cost += f.OnRented * (r.Price + licence*max(0, 1-max(owned, 0)/r.Count) + boots[j.Queue]/used[j.Queue])
-		}
-		if f.Short > 0 && f.Last < playout.Never {
-			work := f.Short * j.Seconds
-			f.cost += (work + j.Queue.Boot*min(f.Short, j.Pace())) * j.Queue.WorkPrice(j)
-			if free := min(work, spare[j.Queue]); free > 0 {
-				f.cost, spare[j.Queue] = f.cost-free*j.Queue.LicencePrice(j), spare[j.Queue]-free
-			}
-		}
-		if spent += f.cost; hasBudget && f.cost > 0 && spent > budget.Left() {
-			p.waitForMoney(j, f, spent-budget.Left(), budget.Until.Sub(p.now).Seconds())
-		}
-	}
+	p.price(rented, boots)
+	p.waitForMoney()
 	for n := range p.Jobs {
 		p.plan.Jobs[n].ID = p.Farm.Jobs[n].ID
 	}
@@ -100,10 +71,7 @@ func (p *planner) pool(q *demand.Queue, grant *allocate.Grant, fast bool) (r *de
 		boots += float64(lot.Most) * lot.Boot * lot.Price
 	}
 	// What it was refused now, it cannot count on later, unless that passes by itself.
-	passes := func(why balancer.Reason) bool {
-		return why.Code == explain.RefusedCapacity || why.Code == explain.RefusedThrottled
-	}
-	if !grant.Short || slices.ContainsFunc(grant.Blocks, passes) {
+	if !grant.Short || slices.ContainsFunc(grant.Blocks, p.passes) {
 		r.Spare = max(0, q.Top.Fastest-r.Count*r.Speed*r.Slots)
 	} else if fast {
 		r.Spare = max(0, min(q.Top.Fastest-r.Count*r.Speed*r.Slots, q.Top.Fastest-q.Top.Speed))
@@ -111,19 +79,13 @@ func (p *planner) pool(q *demand.Queue, grant *allocate.Grant, fast bool) (r *de
 	return r, boots
 }
 
-// waitForMoney puts off a job for which a budget lacks money: until the budget
-// starts again, or until the studio has done the work instead.
-func (p *planner) waitForMoney(j *demand.Job, f *fate, unpaid, renewed float64) {
-	if f.Finish > renewed || j.Queue == nil {
-		return
+// passes reports whether what keeps machines from a queue will end by itself.
+func (p *planner) passes(why balancer.Reason) bool {
+	switch why.Code {
+	case explain.BudgetPerDay, explain.BudgetPerMonth:
+		return p.Renews
 	}
-	delay := renewed - f.Finish + unpaid/j.Queue.WorkPrice(j)/max(j.Queue.Top.Speed, 1)
-	if speed := j.StudioSpeed(); speed > 0 {
-		if instead := unpaid / j.Queue.WorkPrice(j) / speed; instead < delay {
-			delay, f.cost = instead, max(0, f.cost-unpaid)
-		}
-	}
-	f.unpaid, f.Finish = unpaid, f.Finish+delay
+	return why.Code == explain.RefusedCapacity || why.Code == explain.RefusedThrottled
 }
 
 // conclude gives a job its forecast, after those of its inputs.
@@ -141,6 +103,7 @@ func (p *planner) conclude(j *demand.Job, rented map[*demand.Queue]*demand.Rente
 	if inputs > f.Release && f.Release < playout.Never {
 		f.Finish += inputs - f.Release
 	}
+	f.Finish = max(f.Finish, f.paidBy)
 	// The error of the work ahead and of its own, a slow last task, and jobs that are yet to overtake it.
 	speed := max(j.Pace(), 1)
 	if r := rented[j.Queue]; r != nil {

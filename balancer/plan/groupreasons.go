@@ -121,6 +121,10 @@ func (p *planner) whySized(q *demand.Queue, n int) (balancer.Reason, bool) {
 		return reason(explain.Due, "nothing is rented yet: at %s a shift ends and leaves its licences free, which is in time for %s (%s)", p.clock(size.SpareFrom), p.clock(due.Need), about), true
 	case due != nil && count == 0:
 		return reason(explain.Due, "nothing is rented yet, since the studio's own machines may well be in time for %s (%s)", p.clock(due.Need), about), true
+	case size.Early && count > 0:
+		b := p.Budgets[0]
+		return reason(explain.Due, "it rents early, since %s of %s starts again at %s and could not pay for the rest: with %s the work is done by %s for about %s (%s)",
+			b.Name, explain.Dollars(b.Limit), p.clock(b.Renews), machines, p.clock(finish), explain.Dollars(cost), about), true
 	case size.Steady && count > 0:
 		return reason(explain.Due, "due jobs come round the clock, so the backlog is kept short to avoid a dearer rush: with %s the work is done by %s for about %s (%s)", machines, p.clock(finish), explain.Dollars(cost), about), true
 	case due != nil && (size.DueKeep > 0 || size.DueLaunch > 0):

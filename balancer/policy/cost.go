@@ -61,6 +61,9 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	s.prepare(have)
 
 	need, keep := s.forDue(short, size.Offers, s.toReplace(size.Dear))
+	early, keepEarly := s.beforeRenewal(short)
+	size.Early = early > need
+	need, keep = max(need, early), max(keep, keepEarly)
 	if len(s.spare) > 0 {
 		size.SpareFrom = s.spare[0].from
 	}

@@ -41,6 +41,8 @@ type Size struct {
 	Pressing *demand.Job
 	// Fast says that faster machines go before cheaper ones, since a cap leaves room for too few.
 	Fast bool
+	// Early says that the fleet is larger than they need, to use a budget before it starts again.
+	Early bool
 	// Steady says that the fleet is larger than they need, for due jobs that come round the clock.
 	Steady bool
 	// SpareFrom is when the licences come free that it counts on for later, or 0.

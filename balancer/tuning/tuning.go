@@ -21,6 +21,8 @@ const (
 	// UnlikeJobs is the weight of a past job as an example for a new one, where
 	// other jobs wait for only one of the two.
 	UnlikeJobs = 0.125
+	// AllJobs is how many examples the mean of the whole group counts as, beside those.
+	AllJobs = 1.5
 	// Record is by how much a new job's level may exceed the highest so far, times
 	// the number of jobs that have been measured.
 	Record = 4.0
@@ -110,6 +112,12 @@ const (
 	LeadTop = 0.65
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
 	Anticipate = 2.7
+	// NightShare is the share of tomorrow's budget that today's due jobs may count on. The
+	// rest is for tomorrow's jobs.
+	NightShare = 0.65
+	// BudgetDoubt is how much more work they are taken to have, in standard deviations. It
+	// is doubled for machines that exist.
+	BudgetDoubt = 0.5
 	// SpareBoots is how long an owned licence must stay spare, in boot times, for a
 	// machine to be launched on it.
 	SpareBoots = 15.0

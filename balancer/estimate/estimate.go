@@ -51,8 +51,8 @@ func New(v *fleet.View) *Estimates {
 		}
 		g.samples = append(g.samples, sample{id: id, Sample: s})
 	}
-	e.readOffers()
 	e.link()
+	e.readOffers()
 	e.readStudio()
 	e.countWorkers()
 	return e

@@ -37,7 +37,7 @@ func (e *Estimates) readOffers() {
 	e.Offers = make([]Offer, len(offers))
 	for _, o := range offers {
 		known := &e.Offers[o.Index]
-		known.Hardware = &Hardware{Key: o.Hardware, Size: o.Size, stated: cmp.Or(o.Speed, 1)}
+		known.Hardware = &Hardware{Key: o.Hardware, Size: o.Size, stated: cmp.Or(o.Speed, 1), doubt: e.unstatedDoubt(o)}
 		known.Speed, known.Doubt = e.groupOf(o.Group).lookUp(known.Hardware)
 		known.Boot, known.Workers = max(cmp.Or(o.Boot.Std(), UsualBoot).Seconds(), 1), float64(max(o.Workers, 1))
 		if r := records.Get(bootKey(o)); r != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/state"
 	"github.com/render-balancer/balancer/balancer/tuning"
 )
@@ -24,6 +25,7 @@ type Hardware struct {
 	Size balancer.Resources // of the whole machine
 
 	stated float64 // its speed by the configuration, or 0
+	doubt  float64 // of that, where it is more than usual
 	cpus   float64 // of one worker
 	// The latest answer of Group.Speed, which is asked for each worker in turn.
 	group *Group
@@ -44,7 +46,7 @@ func (g *Group) lookUp(h *Hardware) (speed, doubt float64) {
 		return math.Exp(s.Log), math.Sqrt(s.Variance)
 	}
 	if h.stated > 0 {
-		return h.stated, tuning.SpeedSpread
+		return h.stated, max(h.doubt, tuning.SpeedSpread)
 	}
 	// On a farm that packs tasks, more cores mean more tasks at once and not quicker ones.
 	if g.Config != nil && h.cpus > 0 && !g.estimates.packs {
@@ -56,6 +58,37 @@ func (g *Group) lookUp(h *Hardware) (speed, doubt float64) {
 		}
 	}
 	return 1, tuning.SpeedSpread
+}
+
+// unstatedDoubt is the doubt about an offer that states no speed, and so is taken to have 1.
+// It may be faster by as much as it is larger than the group's smallest, and that is
+// the hope with which it is tried.
+func (e *Estimates) unstatedDoubt(o *catalog.Offer) float64 {
+	if o.Speed > 0 || e.packs { // on a farm that packs tasks, its size counts already
+		return 0
+	}
+	larger := 1.0
+	for _, other := range o.Group.Offers {
+		its, least := o.Size.CPUs, other.Size.CPUs
+		if other.Size.GPUs > 0 {
+			its, least = o.Size.GPUs, other.Size.GPUs
+		}
+		if least > 0 {
+			larger = max(larger, its/least*float64(max(other.Workers, 1))/float64(max(o.Workers, 1)))
+		}
+	}
+	return math.Log(min(larger, mostGuessed)) / tuning.Explore
+}
+
+// firstDoubt is the doubt about a type of hardware that has not been measured.
+func (g *Group) firstDoubt(key string) float64 {
+	doubt := tuning.SpeedSpread
+	for n := 0; g.Config != nil && n < len(g.Config.Offers); n++ {
+		if h := g.estimates.Offers[g.Config.Offers[n].Index].Hardware; h.Key == key {
+			doubt = max(doubt, h.doubt)
+		}
+	}
+	return doubt
 }
 
 // hardwareOf finds a worker's hardware by its name, or returns nil.
@@ -124,7 +157,8 @@ func (g *Group) learnSpeeds(s *state.Sample) {
 	for i, t := range timings {
 		key := g.Name + "/" + t.Hardware
 		if speeds[i] = table.Get(key); speeds[i] == nil {
-			speeds[i] = table.Put(key, state.Speed{Log: math.Log(t.Speed), Variance: tuning.SpeedSpread * tuning.SpeedSpread})
+			doubt := g.firstDoubt(t.Hardware)
+			speeds[i] = table.Put(key, state.Speed{Log: math.Log(t.Speed), Variance: doubt * doubt})
 		}
 		levels[i] = t.Sum/t.Tasks + speeds[i].Log
 		weights[i] = 1 / (speeds[i].Variance + spread*spread/t.Tasks + sceneSpread*sceneSpread)

@@ -229,3 +229,18 @@ func TestFasterMachinesGoFirstWhereACapLeavesRoomForTooFewCheapOnes(t *testing.T
 	s.rules.Regions["cloud"] = region
 	between(t, "fast ones, under a budget", s.plan(s.due(job("a", 6*600, 600), 10*time.Hour)).Launch[1], 0, tried)
 }
+
+func TestALargerMachineThatStatesNoSpeedIsTriedWhereItMayBeCheaper(t *testing.T) {
+	for name, c := range map[string]struct {
+		price, speed float64
+		want         int
+	}{
+		"cheaper by the core":      {3, 0, tried},
+		"dearer by the core":       {4.5, 0, 0},
+		"said to be hardly faster": {3, 1.1, 0},
+	} {
+		small, large := offer("small", 1), offer("large", c.price)
+		small.CPUs, large.CPUs, large.Speed = 16, 64, c.speed
+		between(t, "large machines that are "+name, newScene(t, small, large).plan(job("a", 100, 3600)).Launch[1], c.want, c.want)
+	}
+}

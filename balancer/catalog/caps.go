@@ -113,6 +113,17 @@ func (c *Caps) Region(r *Region) *Cap { return &c.all[c.regionID(r)] }
 // Budget bounds a region's cost per hour.
 func (c *Caps) Budget(r *Region) *Cap { return &c.all[c.regionID(r)+1] }
 
+// Draw is what a new instance of an offer takes from a cap of this kind: money, or one place.
+func (c *Caps) Draw(kind CapID, o *Offer) float64 {
+	switch among := int(kind-capFirst) - len(c.catalog.Groups); { // its place among the regions' caps
+	case kind == capBudgetLeft:
+		return o.Cost + c.Licence[o.Group.Index]
+	case among >= 0 && among < 2*len(c.catalog.Regions) && among%2 == 1:
+		return o.Cost
+	}
+	return 1
+}
+
 // NeedsPrice reports whether a budget covers the offer.
 func (c *Caps) NeedsPrice(o *Offer) bool {
 	return c.Priced || c.Budget(o.Region).Bounded() || c.BudgetLeft().Bounded()

@@ -11,7 +11,7 @@ import (
 // Fleet is as many rented machines as the caps allow, taking the offers in their order.
 type Fleet struct {
 	Machines, Workers, Speed float64
-	// Fastest is Speed, or the speed that the fastest machines would have in their place if that is more.
+	// Fastest is Speed, or more if other machines would do more in the same room under Full.
 	Fastest float64
 	// Full is the cap that allows no more of Offer, or else catalog.NoCap.
 	Full  catalog.CapID
@@ -35,12 +35,15 @@ func (q *Queue) findTop(room *catalog.Capacity) {
 	q.Top = q.fill(room, q.sources)
 	q.Top.Fastest = q.Top.Speed
 	fastestFirst := func(a, b Source) int {
-		return cmp.Or(cmp.Compare(b.Region.Preference, a.Region.Preference), cmp.Compare(b.Power(), a.Power()))
+		return cmp.Or(cmp.Compare(b.Region.Preference, a.Region.Preference), cmp.Compare(q.Draw(&a)/a.Power(), q.Draw(&b)/b.Power()))
 	}
 	if !slices.IsSortedFunc(q.sources, fastestFirst) {
 		q.Top.Fastest = max(q.Top.Speed, q.fill(room, slices.SortedFunc(slices.Values(q.sources), fastestFirst)).Speed)
 	}
 }
+
+// Draw is what a machine takes of the cap that bounds the largest fleet.
+func (q *Queue) Draw(s *Source) float64 { return q.work.Caps.Draw(q.Top.Full, s.Offer) }
 
 // fill fills the room with some sources in turn, and empties it again. A cloud that is
 // sold out counts as open, since that passes within minutes.

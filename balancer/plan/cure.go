@@ -41,7 +41,7 @@ func (p *planner) cure(j *demand.Job) *Cure {
 	// The work that is left at its latest start needs that much more speed until then.
 	q, grant := j.Queue, p.grantOf(j.Queue)
 	seconds := max(j.Need-j.Time.Slow(1)-q.Boot, j.Time.Mean)
-	speed := j.StudioSpeed() + q.Top.Speed
+	speed := j.StudioSpeed() + q.Top.Fastest
 	work := min(j.Ahead+j.Work(), max(f.Excess, (f.Finish-j.Need+j.Time.Slow(1))*max(speed, 1)))
 	source := q.Sources()[0]
 	machines := math.Ceil(work / seconds / source.Power())
@@ -103,7 +103,7 @@ func (p *planner) liftBound(j *demand.Job) *Cure {
 // then overtakes enough work that is in no such hurry itself.
 func (p *planner) goFirst(j *demand.Job) *Cure {
 	const lookBack = 200 // jobs; keeps a farm full of late ones linear
-	speed := j.StudioSpeed() + j.Queue.Top.Speed
+	speed := j.StudioSpeed() + j.Queue.Top.Fastest
 	// So much of the work ahead must be overtaken.
 	spare := j.Need - j.Work()/max(min(speed, j.Width), 1) - j.Queue.Boot - j.Time.Slow(1)
 	lacking := j.Ahead - speed*spare

@@ -129,7 +129,7 @@ func (p *planner) whySized(q *demand.Queue, n int) (balancer.Reason, bool) {
 		return reason(explain.Due, "due jobs come round the clock, so the backlog is kept short to avoid a dearer rush: with %s the work is done by %s for about %s (%s)", machines, p.clock(finish), explain.Dollars(cost), about), true
 	case due != nil && (size.DueKeep > 0 || size.DueLaunch > 0):
 		if due = cmp.Or(size.Pressing, due); size.Fast {
-			about += "; the fastest machines go first, since the caps leave room for too few of the cheapest"
+			about += "; the caps leave room for too few of the cheapest machines, so those that get the most done go first"
 		}
 		return reason(explain.Due, "with %s job %s is done by %s; it is due at %s, and all the work costs about %s (%s)",
 			machines, explain.JobName(due.Job), p.clock(p.fates[due.Place].Finish), p.clock(due.Need), explain.Dollars(cost), about), true
@@ -231,7 +231,7 @@ func (p *planner) whyReleased(g *demand.Group, m *demand.Machine) balancer.Reaso
 	case m.Over != nil && m.Over.Bound.Kind != demand.ByNothing:
 		return p.whyBound(m.Over)
 	case m.Taken && slices.ContainsFunc(p.bids[g.Index].Sizes, func(s policy.Size) bool { return s.Fast }):
-		return reason(explain.Exchanged, "a faster machine takes its place under the cap")
+		return reason(explain.Exchanged, "a machine that gets more done under the cap takes its place")
 	case m.Taken:
 		return reason(explain.Exchanged, "a cheaper machine takes its place")
 	case m.Job != nil && m.Job.Queue == nil && m.Job.Bound.Kind != demand.ByNothing:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/catalog"
+	"github.com/render-balancer/balancer/balancer/state"
 )
 
 // tried is how many machines of unmeasured hardware are launched to learn its speed.
@@ -205,7 +206,7 @@ func TestFasterMachinesGoFirstWhereACapLeavesRoomForTooFewCheapOnes(t *testing.T
 	s = scene()
 	r = s.plan(s.due(job("a", 6*600, 600), 10*time.Hour))
 	between(t, "fast ones, for 600", r.Launch[1], 30, 36)
-	mentions(t, r.reason("due"), "fastest machines go first")
+	mentions(t, r.reason("due"), "get the most done go first")
 	if r.Jobs[0].Late {
 		t.Errorf("%+v", r.Jobs[0])
 	}
@@ -219,7 +220,7 @@ func TestFasterMachinesGoFirstWhereACapLeavesRoomForTooFewCheapOnes(t *testing.T
 	if r.Jobs[0].Late {
 		t.Errorf("while they do: %+v", r.Jobs[0])
 	}
-	mentions(t, r.Release[slices.IndexFunc(r.Release, func(why balancer.Reason) bool { return why.Text != "" })].Text, "faster")
+	mentions(t, r.Release[slices.IndexFunc(r.Release, func(why balancer.Reason) bool { return why.Text != "" })].Text, "gets more done")
 
 	// A budget has room for the most work on the cheapest.
 	s = scene()
@@ -243,4 +244,17 @@ func TestALargerMachineThatStatesNoSpeedIsTriedWhereItMayBeCheaper(t *testing.T)
 		small.CPUs, large.CPUs, large.Speed = 16, 64, c.speed
 		between(t, "large machines that are "+name, newScene(t, small, large).plan(job("a", 100, 3600)).Launch[1], c.want, c.want)
 	}
+}
+
+func TestAFullBudgetIsNotSpentOnFastDearMachinesWhileTheBestAreSoldOut(t *testing.T) {
+	spot, onDemand := offer("fast", 1.5), offer("fast", 4)
+	spot.Spot, spot.Speed, onDemand.Speed = true, 2, 2
+	s := newScene(t, offer("cheap", 1), spot, onDemand)
+	region := s.rules.Regions["cloud"]
+	region.BudgetPerHour = new(40.0)
+	s.rules.Regions["cloud"] = region
+	s.look()
+	s.state.Brakes.Put(s.market.Offers[1].Key, state.Brake{Refusal: balancer.RefusedCapacity, Cooling: state.At(s.now.Add(time.Minute))})
+	r := s.plan(s.due(job("a", 6*500, 600), 10*time.Hour))
+	between(t, "cheap ones, which do twice as much for $40", r.Launch[0], 32, 40)
 }

@@ -41,21 +41,23 @@ func (s *sizer) cost(src *demand.Source) float64 {
 		// So near its due time, a task may be in time only on a fast machine.
 		cost += tuning.SlowLate * late * j.Time.Exceeds((j.Need-src.Boot)*src.Speed) / max(1, j.Loads+j.Later) / j.Seconds
 	}
-	cost += s.place / src.Power()
+	cost += s.place * s.q.Draw(src) / src.Power()
 	s.costs[src] = cost
 	return cost
 }
 
-// placePrice is what a machine's place under the caps is worth, beside its own price. It
-// is 0 until due times need all that the cheapest machines can do there. Then it rises,
-// which puts faster machines first.
+// placePrice is what room under the tightest cap is worth (its shadow price): a machine's
+// place under a max, or a dollar of a budget. It is 0 until due times need all that the
+// cheapest machines can do there. Then it rises, which puts those first that do the most
+// in that room.
 func (s *sizer) placePrice(short shortfall) float64 {
 	top := &s.q.Top
-	if top.Fastest <= 1.01*top.Speed {
+	first := &s.q.Sources()[0]
+	if top.Fastest <= 1.01*top.Speed || s.q.Draw(first) == 0 {
 		return 0
 	}
 	need := (short.speed/top.Speed - tuning.Full) / (tuning.Overfull - tuning.Full)
-	return tuning.PlacePrice * s.q.Sources()[0].Price * min(max(need, 0), 1)
+	return tuning.PlacePrice * first.Price / s.q.Draw(first) * min(max(need, 0), 1)
 }
 
 // rank orders the queue's offers by cost, for a fleet of some size. A spot pool is

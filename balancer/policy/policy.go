@@ -39,7 +39,7 @@ type Size struct {
 	DueLaunch float64
 	// Pressing is the job whose due time needs the most of them, if there is one.
 	Pressing *demand.Job
-	// Fast says that faster machines go before cheaper ones, since a cap leaves room for too few.
+	// Fast says that the machines which do most under a cap go first, since it leaves room for too few of the cheapest.
 	Fast bool
 	// Early says that the fleet is larger than they need, to use a budget before it starts again.
 	Early bool

@@ -2,24 +2,17 @@ package demand
 
 import (
 	"math"
-	"slices"
 	"strings"
 
-	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/explain"
 	"github.com/render-balancer/balancer/balancer/ledger"
 	"github.com/render-balancer/balancer/balancer/playout"
 )
 
-const (
-	// sampleWorkers is what a job gets that is expected to pass its ceiling: enough
-	// to measure it, while a person is asked.
-	sampleWorkers = 5
-	// Stopped jobs block those behind them once their work would pass the bound by
-	// this share of it, and by so many dollars.
-	blockShare, blockDollars = 0.25, 10
-)
+// sampleWorkers is what a job gets that is expected to pass its ceiling: enough
+// to measure it, while a person is asked.
+const sampleWorkers = 5
 
 // Stop is a bound on money that holds a job back.
 type Stop struct {
@@ -27,20 +20,23 @@ type Stop struct {
 	Job      *Job
 	Workers  float64 // the most rented ones that it may be on
 	Expected float64 // what the rest of it would cost on rented machines
-	Needs    float64 // the same, with the jobs ahead that draw on the same money
+	// Needs is what it and the jobs ahead that draw on the same money are likely to be rented
+	// for, and Has is the money that there will be for that.
+	Needs, Has float64
 	// Lasts says that the money will not do. Otherwise the job is only slowed, until
 	// its tasks have shown their time or the jobs ahead of it are done.
 	Lasts  bool
 	Blocks int // jobs behind it that rent nothing for its sake
 
-	avoided bool // our workers stay out of its pool, so that others can rent
+	queued  float64 // Needs, if the studio did none of the work
+	avoided bool    // our workers stay out of its pool, so that others can rent
 }
 
 // purse is a balance that several jobs draw on, in the farm's order.
 type purse struct {
-	ledger.Balance
+	*Budget
 	left   float64 // after the running tasks, and one more task on each worker so far
-	wanted float64 // what the jobs so far would cost
+	wanted float64 // what the jobs so far would cost if the studio did none of them
 	groups map[*Group]setAside
 }
 
@@ -48,9 +44,12 @@ type setAside struct{ workers, money float64 }
 
 type purses struct {
 	*Work
+	outlay
 	projects map[string]*purse
 	reserve  *purse
 	running  map[*Job]float64 // what the tasks on our machines will still cost
+	// kept is how many of the workers on a job each of its purses pays one more task for.
+	kept     map[*Job][2]float64
 	blockers map[*Group][]*Stop
 }
 
@@ -60,8 +59,11 @@ func (w *Work) newPurses() *purses {
 	for _, b := range w.money.Periods {
 		if rules.Reserve != nil && (p.reserve == nil || b.Left()-rules.Reserve.Amount < p.reserve.left) {
 			b.Code, b.Limit = explain.Reserve, max(0, b.Limit-rules.Reserve.Amount)
-			p.reserve = &purse{Balance: b, left: b.Left()}
+			p.reserve = &purse{Budget: w.budget(b), left: b.Left()}
 		}
+	}
+	if len(rules.Projects) > 0 || p.reserve != nil {
+		p.outlay = w.roughOutlay()
 	}
 	if rules.JobCeiling == nil && len(rules.Projects) == 0 && p.reserve == nil {
 		return p
@@ -80,7 +82,29 @@ func (w *Work) newPurses() *purses {
 			}
 		}
 	}
+	p.keepWorkers()
 	return p
+}
+
+// keepWorkers sets money aside for the workers that jobs have, before any is set aside
+// for new ones. A job that has many tasks, but that nothing is rented for, would otherwise
+// take all of its show's money and drain the machines on the jobs behind it.
+func (p *purses) keepWorkers() {
+	p.kept = map[*Job][2]float64{}
+	for _, j := range p.Order {
+		if j.Rented == 0 || j.Loads == 0 || j.Group == nil || len(j.class.queue.Offers) == 0 || j.onHold {
+			continue
+		}
+		var kept [2]float64
+		each := j.class.queue.WorkPrice(j) * j.Time.Cautious
+		for n, s := range p.of(j) {
+			if s != nil {
+				kept[n] = min(j.Rented, j.Loads, math.Ceil(max(0, s.left)/each))
+				s.setAside(j.Group, kept[n], each)
+			}
+		}
+		p.kept[j] = kept
+	}
 }
 
 // of returns the purses that a job shares with others. Either may be nil.
@@ -93,7 +117,7 @@ func (p *purses) of(j *Job) [2]*purse {
 		lower := strings.ToLower(j.Project)
 		if project, known = p.projects[lower]; !known {
 			if b, ok := p.money.Project(j.Project); ok {
-				project = &purse{Balance: b, left: b.Left()}
+				project = &purse{Budget: p.budget(b), left: b.Left()}
 			}
 		}
 		p.projects[j.Project], p.projects[lower] = project, project
@@ -119,10 +143,10 @@ func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 		least *= math.Exp(-j.Time.Doubt * (1 + j.Time.Doubt/2))
 	}
 	most := p.Caps.Group(j.Group.Group).Limit * q.Sources()[0].Workers
-	bound := func(b ledger.Balance, workers, needs float64) {
-		lasts := needs > b.Left()
-		if workers < loads && (lasts || workers < most) && (stop == nil || workers < stop.Workers) {
-			stop = &Stop{Balance: b, Job: j, Workers: workers, Expected: expected, Needs: needs, Lasts: lasts}
+	bound := func(s Stop) {
+		s.Job, s.Expected, s.Lasts = j, expected, s.Needs > s.Has
+		if s.Workers < loads && (s.Lasts || s.Workers < most) && (stop == nil || s.Workers < stop.Workers) {
+			stop = new(s)
 		}
 	}
 	if hasCeiling {
@@ -137,27 +161,37 @@ func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 		}
 		if workers < loads {
 			ceiling, _ := p.money.Job(j.Job)
-			bound(ceiling, workers, least)
+			bound(Stop{Balance: ceiling, Workers: workers, Needs: least, Has: ceiling.Left(), queued: least})
 		}
 	}
-	for _, s := range shared {
-		if s != nil {
-			s.wanted += least
-			bound(s.Balance, math.Ceil(max(0, s.left+s.passed(j.Group, most))/each), s.wanted)
+	kept := p.kept[j]
+	for n, s := range shared {
+		if s == nil {
+			continue
 		}
+		s.wanted += least
+		its := Stop{Balance: s.Balance, Needs: s.wanted, Has: s.Left(), queued: s.wanted}
+		its.Workers = kept[n] + math.Ceil(max(0, s.left+s.passed(j.Group, most))/each)
+		// Machines that are rented for other shows take this one's tasks too. So it counts on
+		// the studio and on tomorrow's money only while it could pay for a task on each.
+		ample := s == p.reserve || s.Left() >= price*j.Seconds*max(1, min(p.fleet[j.Group], most))
+		if due := p.due[j.Place]; ample && due < playout.Never {
+			its.Needs, its.Has = s.wanted*p.rented[j.Place], s.By(due, playout.Never)
+		}
+		bound(its)
 	}
 	if q.Soon(j) {
 		workers := min(loads, j.Rented+j.Room)
 		if stop != nil {
 			workers = min(workers, stop.Workers)
 		}
-		for _, s := range shared {
+		for n, s := range shared {
 			if s != nil {
-				s.setAside(j.Group, min(workers, most-s.groups[j.Group].workers), each)
+				s.setAside(j.Group, max(0, min(workers-kept[n], most-s.groups[j.Group].workers)), each)
 			}
 		}
 	}
-	if stop != nil && j.Loads > 0 && stop.Needs-stop.Left() > max(blockShare*stop.Limit, blockDollars) && j.Width > stop.Workers {
+	if stop != nil && j.Loads > 0 && j.Width > stop.Workers && stop.farOver() {
 		p.block(stop)
 	}
 	return stop
@@ -177,46 +211,4 @@ func (s *purse) passed(g *Group, most float64) float64 {
 		return 0
 	}
 	return s.groups[g].money
-}
-
-// block remembers the first stopped job of each class. Any later one adds nothing.
-func (p *purses) block(stop *Stop) {
-	j := stop.Job
-	if !slices.ContainsFunc(p.blockers[j.Group], func(s *Stop) bool { return s.Job.class.queue == j.class.queue && slices.Equal(s.Job.Pools, j.Pools) }) {
-		p.blockers[j.Group] = append(p.blockers[j.Group], stop)
-	}
-}
-
-// unblocked returns a job's offers without those whose workers would take a
-// stopped job ahead of it, and the last such job. The farm hands out tasks, so
-// only the size of a machine or its pools can keep it off that job.
-func (p *purses) unblocked(j *Job) (q *Queue, ahead *Stop) {
-	q = j.class.queue
-	for _, stop := range p.blockers[j.Group] {
-		other := stop.Job
-		if p.Enrols && len(other.Pools) > 0 && (len(j.Pools) == 0 || !hasName(other.Pools, j.Pools[0])) {
-			stop.avoided = true
-			continue
-		}
-		open := q
-		if q = p.queueOf(j.Group, func(o *catalog.Offer) bool { return open.Has(o) && !other.Fits(o) }); len(q.Offers) == 0 {
-			stop.Blocks++
-			return q, stop
-		}
-	}
-	return q, nil
-}
-
-// avoid takes their last machines from the stopped jobs whose pools our workers
-// must leave. All workers of an offer are in the same pools.
-func (p *purses) avoid() {
-	for _, g := range p.Groups {
-		for _, stop := range p.blockers[g] {
-			if j := stop.Job; stop.avoided && j.Queue != nil {
-				j.Queue.remove(j)
-				j.cut(0, Bound{Kind: ByMoney, Money: stop})
-				j.Queue, stop.Workers = nil, 0
-			}
-		}
-	}
 }

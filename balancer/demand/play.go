@@ -276,10 +276,7 @@ func (r *releases) Pop() any {
 // Unused is the work that the studio could do for a queue until some time, beyond
 // that of the jobs which are due by then.
 func (w *Work) Unused(q *Queue, until float64) (work float64) {
-	for _, a := range q.Head.Studio() {
-		pool := &w.Pools[a.Pool]
-		work += pool.FreeBy(min(until, pool.Until)) * min(until, pool.Until) * a.Speed * a.Slots
-	}
+	work = w.studioWork(q.Head, until)
 	for _, j := range w.Order {
 		if j.Start < until+12*Hour && len(j.class.pools) > 0 {
 			work -= (j.Loads + j.Later - j.Alone.Short) * j.Seconds

@@ -7,17 +7,24 @@ import (
 	"github.com/render-balancer/balancer/balancer/playout"
 )
 
-// Budget is a daily or monthly budget, with the days or months to come.
+// Budget is a bound on money, with the days or months to come if it has any.
 type Budget struct {
 	ledger.Balance
-	Renews float64 // when it starts again
+	Renews float64 // when it starts again, or Never
 	every  float64
 }
 
 func (w *Work) readBudgets() {
 	for _, b := range w.money.Periods {
-		w.Budgets = append(w.Budgets, &Budget{b, b.Until.Sub(w.Now.Std()).Seconds(), b.Period.Seconds()})
+		w.Budgets = append(w.Budgets, w.budget(b))
 	}
+}
+
+func (w *Work) budget(b ledger.Balance) *Budget {
+	if b.Period == 0 {
+		return &Budget{b, playout.Never, 1}
+	}
+	return &Budget{b, b.Until.Sub(w.Now.Std()).Seconds(), b.Period.Seconds()}
 }
 
 // renewals is how often it starts again before some time.

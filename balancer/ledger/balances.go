@@ -21,7 +21,7 @@ type Balance struct {
 	Limit float64
 	Spent float64   // up to now, with licences
 	Until time.Time // when Spent starts again from zero; zero for never
-	// Period is the length of the day or month that ends then, in a budget for all work.
+	// Period is the length of the day or month that ends then, or 0 if another does not follow.
 	Period time.Duration
 	// PerHour is how fast Spent rises now.
 	PerHour float64

@@ -148,7 +148,7 @@ func (p *projectSpend) balance() Balance {
 		b.Closed = b.Name + " ended on " + p.dates.end.Add(-1).Format(time.DateOnly)
 	default:
 		if b.Limit, b.Spent = *p.Budget, p.spent; !p.period.end.Equal(p.dates.end) {
-			b.Until = p.period.end
+			b.Until, b.Period = p.period.end, p.period.end.Sub(p.period.start)
 		}
 	}
 	return b

@@ -70,7 +70,7 @@ func (p *planner) liftBound(j *demand.Job) *Cure {
 			return nil
 		}
 		needs := max(stop.Needs, stop.Expected)
-		cure := &Cure{Code: stop.Code, Subject: stop.Job.ID, Value: math.Ceil(stop.Spent + 1.2*needs), Price: needs - stop.Left()}
+		cure := &Cure{Code: stop.Code, Subject: stop.Job.ID, Value: math.Ceil(stop.Spent + 1.2*needs), Price: needs - stop.Has}
 		switch stop.Code {
 		case explain.JobCeiling:
 			cure.Text = fmt.Sprintf("approve %s for %s", explain.JobName(stop.Job.Job), explain.Dollars(cure.Value))

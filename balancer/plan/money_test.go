@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -123,3 +124,64 @@ func TestTheFirstReasonOfAJobIsTheCauseThatBinds(t *testing.T) {
 }
 
 func (s *scene) order(c state.Control) { s.state.Controls.Put(c.Key(), c) }
+
+func (s *scene) spend(project string, budget, spent float64) {
+	s.rules.Projects = map[string]balancer.Project{project: {Budget: &budget}}
+	month := s.now.Format("2006-01")
+	s.state.ProjectMonths.Put(month+"/"+project, state.ProjectMonth{Project: project, Month: month, Days: [31]float64{spent}})
+}
+
+func ofShow(j balancer.Job) balancer.Job {
+	j.Project = "heist"
+	return j
+}
+
+func TestJobsOfASpentShowCannotEachOverspendItAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		spent  float64
+		tasks  int // of $0.25
+		blocks bool
+	}{
+		"the first $100 over":   {1000, 400, false},
+		"the third $100 over":   {1200, 400, true},
+		"a small job, far over": {2000, 20, false},
+	} {
+		s := newScene(t)
+		s.spend("heist", 1000, c.spent)
+		if r := s.plan(ofShow(job("spent", c.tasks, 600)), job("other", 100, 600)); (r.launched == 0) != c.blocks {
+			t.Errorf("%s: %d launched for the job behind it", name, r.launched)
+		}
+	}
+}
+
+func TestWorkThatTheStudioDoesInTimeIsNotHeldAgainstMoney(t *testing.T) {
+	for name, bound := range map[string]func(*scene){
+		"nothing":         func(*scene) {},
+		"a show's budget": func(s *scene) { s.spend("heist", 700, 0) },
+		"the reserve": func(s *scene) {
+			s.rules.BudgetPerDay, s.rules.Reserve = new(800.0), &balancer.Reserve{Amount: 100, Priority: 80}
+		},
+	} {
+		// The work would cost $2,100. The studio does about 1,100 of its 1,400 hours.
+		s := newScene(t)
+		s.own(100, balancer.WorkerIdle, "", "light")
+		bound(s)
+		var jobs []balancer.Job
+		for n := range 14 {
+			jobs = append(jobs, s.due(ofShow(job(fmt.Sprint("shot", n), 100, 3600)), 12*time.Hour))
+		}
+		between(t, "launched under "+name, s.plan(jobs...).launched, 20, 40)
+		if len(s.problems) > 0 {
+			t.Errorf("under %s: %v", name, s.problems)
+		}
+	}
+}
+
+func TestMachinesAtWorkHaveTheFirstClaimOnAShowsMoney(t *testing.T) {
+	s := newScene(t)
+	s.spend("heist", 100, 0)
+	s.rent(10, time.Minute, balancer.WorkerBusy, "running")
+	ahead, running := ofShow(balancer.Job{ID: "unmeasured", Group: "light", Priority: 50, Queued: 100}), ofShow(job("running", 100, 600))
+	running.Running = 10
+	between(t, "drained", s.plan(ahead, running).released, 0, 0)
+}

@@ -258,3 +258,20 @@ func TestAFullBudgetIsNotSpentOnFastDearMachinesWhileTheBestAreSoldOut(t *testin
 	r := s.plan(s.due(job("a", 6*500, 600), 10*time.Hour))
 	between(t, "cheap ones, which do twice as much for $40", r.Launch[0], 32, 40)
 }
+
+func TestFasterMachinesGoFirstWhereLicencesAreTooFewForCheapOnes(t *testing.T) {
+	launches := func(hours int, others ...balancer.Job) []int {
+		fast := offer("fast", 3)
+		fast.Speed = 2
+		s := newScene(t, offer("cheap", 1), fast)
+		s.farm.Limits = []balancer.Limit{{Name: "arnold", Max: 40}}
+		j := s.due(job("a", 6*hours, 600), 10*time.Hour)
+		j.Limits = []string{"arnold"}
+		return s.plan(append([]balancer.Job{j}, others...)...).Launch
+	}
+	between(t, "fast ones, for 300 hours of work in 10", launches(300)[1], 0, tried)
+	between(t, "fast ones, for 600", launches(600)[1], 30, 40)
+
+	unlicensed := newScene(t).due(job("b", 6*600, 600), 10*time.Hour)
+	between(t, "cheap ones, beside a job that needs no licence", launches(6, unlicensed)[0], 60, 70)
+}

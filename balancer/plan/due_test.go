@@ -252,7 +252,7 @@ func TestAJobThatWaitsTakesNoTimeFromTheStudioBeforeItsRelease(t *testing.T) {
 }
 
 func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
-	launches := func(owned int) int {
+	decide := func(owned int) result {
 		s := newScene(t)
 		s.now = s.now.Add(-10 * time.Hour)
 		s.rules.Studio = []balancer.StudioClass{{Workers: "own-*", Start: "19:00", Duration: balancer.Duration(13 * time.Hour)}}
@@ -260,11 +260,13 @@ func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
 		s.own(100, balancer.WorkerOffline, "", "light")
 		j := s.due(job("a", 6*3100, 600), 47*time.Hour)
 		j.Limits = []string{"renderer"}
-		return s.plan(j).launched
+		return s.plan(j)
 	}
 	// The two nights do 2,600 of the 3,100 hours.
-	between(t, "with no licence to spare", launches(0), 3, 15)
-	between(t, "with 100", launches(100), 35, 65)
+	between(t, "with no licence to spare", decide(0).launched, 3, 15)
+	r := decide(100)
+	between(t, "with 100", r.launched, 35, 65)
+	mentions(t, r.reason("due"), "owned licences are spare until a shift starts at Mon 19:00")
 }
 
 func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {

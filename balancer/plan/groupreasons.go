@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/render-balancer/balancer/balancer/allocate"
 	"github.com/render-balancer/balancer/balancer/catalog"
 	"github.com/render-balancer/balancer/balancer/demand"
-	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/explain"
 	"github.com/render-balancer/balancer/balancer/playout"
 	"github.com/render-balancer/balancer/balancer/policy"
@@ -54,11 +52,7 @@ func (p *planner) tellGroups() {
 			}
 		}
 		p.tellBounds(g, say)
-		for n, q := range g.Queues {
-			if why, ok := p.whySized(q, n); ok {
-				say(why)
-			}
-		}
+		p.tellSizes(g, say)
 		p.tellSpares(g, trace, say)
 		p.tellWaits(g, taken, say)
 		p.plan.Why[g.Index] = p.whyLaunched(g, trace)
@@ -85,64 +79,6 @@ func (p *planner) shareWanted(g *demand.Group, out *Group) {
 	if finish > 0 {
 		out.Finish = p.at(finish)
 	}
-}
-
-// whySized says what policy cost made of a queue that has tasks to start.
-func (p *planner) whySized(q *demand.Queue, n int) (balancer.Reason, bool) {
-	if q.Group.Policy == balancer.PolicyTasks || !q.Soon(q.Head) {
-		return balancer.Reason{}, false
-	}
-	var finish, cost, tasks, work float64
-	var due *demand.Job
-	guessed := false
-	for _, j := range q.Jobs {
-		if f := &p.fates[j.Place]; q.Soon(j) {
-			finish, cost, tasks, work = max(finish, f.Finish), cost+f.cost, tasks+(j.Loads+j.Later)*j.Each, work+j.Work()*j.Each
-			if guessed = guessed || j.Time.Basis == estimate.Guessed; j.Need < playout.Never && !j.Missed {
-				due = j
-			}
-		}
-	}
-	size, count := &p.bids[q.Group.Index].Sizes[n], p.grantOf(q).Count()
-	machines, about := explain.Count(count, "instance"), fmt.Sprintf("%s of %s", explain.Count(int(tasks), "task"), span(work/max(tasks, 1)))
-	if guessed {
-		about += ", by a guess"
-	}
-	switch {
-	case finish == playout.Never:
-		return balancer.Reason{}, false
-	case q.Head.Loads == 0:
-		return reason(explain.BootAhead, "%s for job %s, whose inputs are nearly done", machines, explain.JobName(q.Head.Job)), count > 0
-	case len(size.Offers) == 0 && count == 0 && q.Room > 0:
-		return reason(explain.Behind, "job %s needs a larger machine, which would first take the smaller jobs ahead of it", explain.JobName(q.Head.Job)), true
-	case due != nil && count == 0 && due.Alone.Short == 0:
-		return reason(explain.Due, "the studio's own machines finish by %s, in time for %s, so nothing is rented (%s)", p.clock(finish), p.clock(due.Need), about), true
-	case due != nil && count == 0 && size.SpareFrom > 0:
-		return reason(explain.Due, "nothing is rented yet: at %s a shift ends and leaves its licences free, which is in time for %s (%s)", p.clock(size.SpareFrom), p.clock(due.Need), about), true
-	case due != nil && count == 0:
-		return reason(explain.Due, "nothing is rented yet, since the studio's own machines may well be in time for %s (%s)", p.clock(due.Need), about), true
-	case size.Early && count > 0:
-		b := p.Budgets[0]
-		return reason(explain.Due, "it rents early, since %s of %s starts again at %s and could not pay for the rest: with %s the work is done by %s for about %s (%s)",
-			b.Name, explain.Dollars(b.Limit), p.clock(b.Renews), machines, p.clock(finish), explain.Dollars(cost), about), true
-	case size.Steady && count > 0:
-		return reason(explain.Due, "due jobs come round the clock, so the backlog is kept short to avoid a dearer rush: with %s the work is done by %s for about %s (%s)", machines, p.clock(finish), explain.Dollars(cost), about), true
-	case due != nil && (size.DueKeep > 0 || size.DueLaunch > 0):
-		if due = cmp.Or(size.Pressing, due); size.Fast {
-			about += "; the caps leave room for too few of the cheapest machines, so those that get the most done go first"
-		}
-		return reason(explain.Due, "with %s job %s is done by %s; it is due at %s, and all the work costs about %s (%s)",
-			machines, explain.JobName(due.Job), p.clock(p.fates[due.Place].Finish), p.clock(due.Need), explain.Dollars(cost), about), true
-	}
-	why := reason(explain.Cost, "with %s the work is done in about %s for %s", machines, span(finish), explain.Dollars(cost))
-	if count == 0 {
-		why.Text = "the studio's own machines are done in about " + span(finish)
-	}
-	if next := size.Next; next.Machines > count && !p.grantOf(q).Short && next.Saves < 1e6 {
-		why.Text += fmt.Sprintf("; %s would save %s and cost %s more", explain.Count(next.Machines, "instance"), span(next.Saves), explain.Dollars(max(next.Costs, 0)))
-	}
-	why.Text += " (" + about + ")"
-	return why, true
 }
 
 func (p *planner) clock(seconds float64) string { return explain.FormatTime(p.at(seconds), p.now) }

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/explain"
@@ -67,7 +65,7 @@ func (p *planner) jobReasons(j *demand.Job) (reasons []balancer.Reason) {
 	if tasks := j.TasksAhead; tasks > 0 && j.Running == 0 {
 		reasons = append(reasons, reason(explain.Behind, "it is behind %s of more urgent or earlier jobs", explain.Count(tasks, "queued task")))
 	}
-	if why, ok := p.whySized(j.Queue, slices.Index(j.Group.Queues, j.Queue)); ok && (j.Room > 0 || len(reasons) == 0) {
+	if why := p.whySized(j.Queue); why.Text != "" && (j.Room > 0 || len(reasons) == 0) {
 		reasons = append(reasons, reason(why.Code, "in %s, %s", j.Group.Name, why.Text))
 	}
 	for _, why := range p.plan.Groups[j.Group.Index].Reasons {

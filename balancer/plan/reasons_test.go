@@ -100,3 +100,23 @@ func TestPolicyTasksTellsAFinishToo(t *testing.T) {
 	j.Running, j.Elapsed = 2, []float64{100, 500}
 	between(t, "seconds to the end of the running tasks", int(s.plan(j).Groups[0].Finish.Sub(s.now).Seconds()), 490, 520)
 }
+
+func TestMachinesForAWaitAreExplainedByTheJobsThatAreWaitedFor(t *testing.T) {
+	s := newScene(t)
+	s.own(5, balancer.WorkerBusy, "bulk", "light")
+	bulk, test := s.due(job("bulk", 600, 600), 48*time.Hour), job("test", 20, 600)
+	bulk.Priority, bulk.Running, test.WaitCostPerHour = 10, 5, new(100.0)
+	mentions(t, s.plan(bulk, test).reason("cost"), "the work that somebody waits for", "20 tasks of 10 min")
+}
+
+func TestTheJobsThatGetMachinesAreExplainedFirst(t *testing.T) {
+	small, large := offer("small", 1), offer("large", 3)
+	small.MemoryGB, large.MemoryGB = 64, 256
+	s := newScene(t, small, large)
+	s.own(5, balancer.WorkerIdle, "", "light")
+	heavy := s.due(job("heavy", 30, 600), 10*time.Hour)
+	heavy.Needs.MemoryGB = 100
+	r := s.plan(heavy, s.due(job("long", 1200, 600), 10*time.Hour))
+	mentions(t, r.reason("due"), "instances job long is done")
+	mentions(t, r.Groups[0].Reasons[len(r.Groups[0].Reasons)-1].Text, "nothing is rented for job heavy")
+}

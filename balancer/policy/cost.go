@@ -62,28 +62,35 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 
 	need, keep := s.forDue(short, size.Offers, s.toReplace(size.Dear))
 	early, keepEarly := s.beforeRenewal(short)
-	size.Early = early > need
-	need, keep = max(need, early), max(keep, keepEarly)
 	if len(s.spare) > 0 {
 		size.SpareFrom = s.spare[0].from
 	}
 	for _, shift := range s.spare {
 		size.SpareWork += shift.workers * s.best.Speed * s.best.Slots * (min(shift.until, short.span) - shift.from)
 	}
-	steady := s.forSteadyWork()
-	change := max(need, keep, s.onSpareLicences(short), steady)
+	change := -len(have)
+	ask := func(motive Motive, least int) {
+		if least > change {
+			change, size.For = least, motive
+		}
+	}
+	ask(ForDue, max(need, keep))
+	ask(ForRenewal, max(early, keepEarly))
+	ask(ForSpareLicences, s.onSpareLicences(short))
+	ask(ForSteadyWork, s.forSteadyWork())
 	if q.Head.StudioSpeed() == 0 {
 		// Nobody else will do this work, so it gets a machine. Unless it has a due time
 		// to go by, a busy machine costs nothing that is not owed anyway.
-		if change = max(change, min(1-len(have), s.most)); short.work == 0 {
-			change = max(change, 0)
+		if ask(ForWait, min(1-len(have), s.most)); short.work == 0 {
+			ask(ForWait, 0)
 		}
 	}
-	change = s.forWait(change, &size.Next)
+	ask(ForWait, s.forWait(change, &size.Next))
 	if n := s.standing(); n > 0 {
-		change = max(change, n)
+		ask(ForWait, n)
 	}
-	size.Pressing, size.Steady = short.pressing, change == steady && steady > need
+	need, size.Pressing = max(need, early), short.pressing
+	_, size.SpareUntil = s.studioAt(0)
 	size.Keep = s.have[:len(have)+min(change, 0)]
 	size.DueKeep = min(len(size.Keep), len(have)+min(need, 0))
 	size.Launch, size.DueLaunch = float64(max(change, 0))*s.best.Power(), float64(max(need, 0))*s.best.Power()

@@ -41,16 +41,28 @@ type Size struct {
 	Pressing *demand.Job
 	// Fast says that the machines which do most under a cap go first, since it leaves room for too few of the cheapest.
 	Fast bool
-	// Early says that the fleet is larger than they need, to use a budget before it starts again.
-	Early bool
-	// Steady says that the fleet is larger than they need, for due jobs that come round the clock.
-	Steady bool
+	// For is what asks for the most machines.
+	For Motive
+	// SpareUntil is when the licences that are spare now will be needed, under ForSpareLicences.
+	SpareUntil float64
 	// SpareFrom is when the licences come free that it counts on for later, or 0.
 	// SpareWork is the work that rented machines can do on them.
 	SpareFrom, SpareWork float64
 	// Next is what a larger fleet would bring, if the policy has weighed that.
 	Next Next
 }
+
+// Motive is a reason to rent.
+type Motive uint8
+
+// The motives.
+const (
+	ForWait          Motive = iota // somebody waits, or nobody else can do the work
+	ForDue                         // due times, at an even pace
+	ForRenewal                     // the same, before a budget starts again
+	ForSpareLicences               // the same, while owned licences are spare
+	ForSteadyWork                  // due jobs that come round the clock
+)
 
 // Next is a larger fleet, the seconds that it would save and the money that it would add.
 type Next struct {

@@ -15,7 +15,11 @@ const blockShare, blockDollars = 0.25, 10
 // they have added to it already counts, or each job in turn could add as much again. The
 // reserve blocks nothing, since it holds for all the jobs behind as well.
 func (s *Stop) farOver() bool {
-	return s.Code != explain.Reserve && s.queued > blockDollars && s.Needs-s.Has+max(0, s.Spent-s.Limit) > max(blockShare*s.Limit, blockDollars)
+	over := s.Needs - s.Has
+	if s.dry {
+		over = s.queued - s.Left()
+	}
+	return s.Code != explain.Reserve && s.queued > blockDollars && over+max(0, s.Spent-s.Limit) > max(blockShare*s.Limit, blockDollars)
 }
 
 // block remembers the first stopped job of each class. Any later one adds nothing.

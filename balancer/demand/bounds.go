@@ -122,7 +122,9 @@ func (w *Work) mayRent(j *Job, money *purses) float64 {
 	q, ahead := money.unblocked(j)
 	if len(q.Offers) == 0 {
 		stop(ByBlock)
-		j.Bound.Money = ahead
+		if j.Bound.Money = ahead; !ahead.Lasts {
+			j.Queue = j.class.queue // it can rent again once that job's budget starts again
+		}
 		return most
 	}
 	stopped := money.spend(j, q)

@@ -24,11 +24,12 @@ type Stop struct {
 	// for, and Has is the money that there will be for that.
 	Needs, Has float64
 	// Lasts says that the money will not do. Otherwise the job is only slowed, until
-	// its tasks have shown their time or the jobs ahead of it are done.
+	// its tasks have shown their time, the jobs ahead of it are done or the budget starts again.
 	Lasts  bool
 	Blocks int // jobs behind it that rent nothing for its sake
 
 	queued  float64 // Needs, if the studio did none of the work
+	dry     bool    // what is left would not pay for a task on each machine
 	avoided bool    // our workers stay out of its pool, so that others can rent
 }
 
@@ -172,10 +173,10 @@ func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 		s.wanted += least
 		its := Stop{Balance: s.Balance, Needs: s.wanted, Has: s.Left(), queued: s.wanted}
 		its.Workers = kept[n] + math.Ceil(max(0, s.left+s.passed(j.Group, most))/each)
-		// Machines that are rented for other shows take this one's tasks too. So it counts on
-		// the studio and on tomorrow's money only while it could pay for a task on each.
-		ample := s == p.reserve || s.Left() >= price*j.Seconds*max(1, min(p.fleet[j.Group], most))
-		if due := p.due[j.Place]; ample && due < playout.Never {
+		// Machines that are rented for other shows take this one's tasks too. So it counts
+		// on the studio only while it could pay for a task on each, or will have new money.
+		its.dry = s != p.reserve && s.Left() < price*j.Seconds*max(1, min(p.fleet[j.Group], most))
+		if due := p.due[j.Place]; due < playout.Never && (!its.dry || s.Renews < due) {
 			its.Needs, its.Has = s.wanted*p.rented[j.Place], s.By(due, playout.Never)
 		}
 		bound(its)

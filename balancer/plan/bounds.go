@@ -98,7 +98,7 @@ func whyStopped(s *demand.Stop) balancer.Reason {
 	switch {
 	case s.Code == explain.Reserve:
 		return reason(s.Code, "job %s %s, since the rest of %s is kept for urgent jobs", name, gets, s.Name)
-	case !s.Lasts:
+	case !s.Lasts && s.Left() > 0:
 		return reason(s.Code, "job %s %s for now, since %s of %s must cover one more task on every machine, even a slow one", name, strings.TrimSuffix(gets, " more"), s.Name, limit)
 	case s.Code == explain.JobCeiling && s.Workers > 0:
 		return reason(s.Code, "job %s would cost about %s, and its ceiling is %s. It %s until someone approves it", name, explain.Dollars(s.Spent+s.Expected), limit, gets)

@@ -77,3 +77,15 @@ func TestACheapJobBehindDearOnesIsNotLateForWhatItsOwnGroupCouldSpend(t *testing
 		t.Errorf("%+v, cure %+v", f, f.Cure)
 	}
 }
+
+func TestAShowsSpentDayHoldsBackTheJobsBehindItButMakesNoneLate(t *testing.T) {
+	s := newScene(t)
+	s.spend("heist", 500, 500)
+	s.rules.Projects["heist"] = balancer.Project{Budget: new(500.0), Per: "day"}
+	r := s.plan(s.due(ofShow(job("spent", 1200, 600)), 12*time.Hour), s.due(job("other", 1200, 600), 12*time.Hour))
+	between(t, "launched, which the spent show would take", r.launched, 0, 0)
+	mentions(t, r.reason("project_budget"), "$500.00 of heist's daily budget")
+	if text := s.problem("job_late"); text != "" {
+		t.Error(text)
+	}
+}

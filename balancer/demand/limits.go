@@ -166,6 +166,9 @@ func (j *Job) Licence() (price, owned float64) {
 	return price, owned
 }
 
+// PaidShare is the share of some workers that pay for a licence, if so many can have owned ones.
+func PaidShare(workers, owned float64) float64 { return max(0, 1-max(owned, 0)/max(workers, 1)) }
+
 // ShareLicences lowers each queue's Wanted to the workers that get a licence.
 // Until now each group has counted on all the free ones; here the jobs of all
 // groups take them in one order of priority.

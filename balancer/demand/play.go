@@ -222,7 +222,9 @@ func (p *play) conclude(j *Job, left, stop, speed float64) {
 				out.Last = stop + out.Excess/(r.Spare+r.Count*r.Speed*r.Slots+j.class.speed)
 			}
 		}
-		out.First = min(out.First, out.Last)
+		if out.First = min(out.First, out.Last); j.Width < playout.Never {
+			out.First = min(out.First, max(out.Release, j.Queue.Boot)) // so few machines are rented early
+		}
 	case left > 0 || j.waits && len(j.Inputs) == 0:
 		out.Short, out.Last = left, playout.Never
 	}

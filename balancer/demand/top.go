@@ -13,7 +13,7 @@ import (
 // Fleet is as many rented machines as the caps and licences allow, taking the offers in their order.
 type Fleet struct {
 	Machines, Workers, Speed float64
-	// Fastest is Speed, or more if other machines would do more in the same room under Full.
+	// Fastest is Speed, or more if other machines would do more in the same room.
 	Fastest float64
 	// Full is the cap that allows no more of Offer, or else catalog.NoCap.
 	Full  catalog.CapID
@@ -55,18 +55,20 @@ func (q *Queue) Draw(s *Source) float64 {
 	return q.work.Caps.Draw(q.Top.Full, s.Offer)
 }
 
-// licensedWorkers is how many rented workers could have licences beside those that the
-// studio uses or waits for, under the limits that all of the queue's jobs hold.
+// licensedWorkers is how many rented workers could have licences, under the limits that all
+// of the queue's jobs hold. The studio's workers for those jobs come first, as far as they
+// have a licence or idle for want of one. Licences that its other workers hold will come free.
 func (q *Queue) licensedWorkers() float64 {
-	most, j := playout.Never, q.Head
+	most, j, idle := playout.Never, q.Head, 0.0
+	for _, p := range j.class.pools {
+		idle += p.idle
+	}
 	for _, l := range j.limits {
 		lacks := func(other *Job) bool { return !slices.Contains(other.limits, l) }
 		if l.Known && l.free < playout.Never && !slices.ContainsFunc(q.Jobs, lacks) {
-			most = min(most, (l.ours+l.free-l.Reserve)/l.per(j))
+			studio := min((l.usable()-l.free-l.ours)/l.per(j)+idle, j.class.workers)
+			most = min(most, (l.usable()-l.Reserve)/l.per(j)-studio)
 		}
-	}
-	for _, p := range j.class.pools {
-		most -= p.idle
 	}
 	return max(most, 0)
 }

@@ -64,6 +64,17 @@ func BenchmarkMake(b *testing.B) {
 		{"needs and a batch for each job", 10, func(_ *scene, n int, j *balancer.Job) {
 			j.Needs.MemoryGB, j.Batch = 1+float64(n)/1000, fmt.Sprint(n/2)
 		}},
+		{"due times under budgets and licences", 10, func(s *scene, n int, j *balancer.Job) {
+			if n == 0 {
+				s.rules.BudgetPerDay, s.rules.Reserve = new(1e5), &balancer.Reserve{Amount: 100, Priority: 80}
+				s.rules.Projects = map[string]balancer.Project{"show1": {Budget: new(1e4), Per: "day"}}
+				s.farm.Limits = []balancer.Limit{{Name: "arnold", Max: 30_000}}
+			}
+			j.Due, j.Project, j.Limits = s.now.Add(time.Duration(1+n%40)*time.Hour), fmt.Sprint("show", n%53), []string{"arnold"}
+			if n%20 == 0 {
+				s.own(1, balancer.WorkerBusy, "job0", balancer.AnyGroup)
+			}
+		}},
 		{"pools, shows and ceilings", 10, func(s *scene, n int, j *balancer.Job) {
 			s.enrols, s.rules.JobCeiling, s.rules.Projects = true, new(4.0), map[string]balancer.Project{"show1": {Budget: new(0.0)}}
 			j.Pools, j.Project = []string{fmt.Sprint("pool", n%53)}, fmt.Sprint("show", n%53)

@@ -275,3 +275,14 @@ func TestFasterMachinesGoFirstWhereLicencesAreTooFewForCheapOnes(t *testing.T) {
 	unlicensed := newScene(t).due(job("b", 6*600, 600), 10*time.Hour)
 	between(t, "cheap ones, beside a job that needs no licence", launches(6, unlicensed)[0], 60, 70)
 }
+
+func TestLicencesThatOtherWorkersHoldForNowMakeNoJobLate(t *testing.T) {
+	s := newScene(t)
+	s.own(10, balancer.WorkerBusy, "comp", "comp")
+	s.farm.Limits = []balancer.Limit{{Name: "arnold", Max: 10, InUse: 10}}
+	comp, light := job("comp", 0, 600), s.due(job("light", 60, 600), 10*time.Hour)
+	comp.Group, comp.Running, comp.Limits, light.Limits = "comp", 10, []string{"arnold"}, []string{"arnold"}
+	if f := s.plan(comp, light).Jobs[1]; f.Late || f.Finish.IsZero() {
+		t.Errorf("%+v", f)
+	}
+}

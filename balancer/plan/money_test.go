@@ -125,7 +125,9 @@ func TestTheFirstReasonOfAJobIsTheCauseThatBinds(t *testing.T) {
 
 func (s *scene) order(c state.Control) { s.state.Controls.Put(c.Key(), c) }
 
-func (s *scene) spend(project string, budget, spent float64) {
+// spend gives the show heist a budget, of which some is spent.
+func (s *scene) spend(budget, spent float64) {
+	const project = "heist"
 	s.rules.Projects = map[string]balancer.Project{project: {Budget: &budget}}
 	month := s.now.Format("2006-01")
 	s.state.ProjectMonths.Put(month+"/"+project, state.ProjectMonth{Project: project, Month: month, Days: [31]float64{spent}})
@@ -147,7 +149,7 @@ func TestJobsOfASpentShowCannotEachOverspendItAgain(t *testing.T) {
 		"a small job, far over": {2000, 20, false},
 	} {
 		s := newScene(t)
-		s.spend("heist", 1000, c.spent)
+		s.spend(1000, c.spent)
 		if r := s.plan(ofShow(job("spent", c.tasks, 600)), job("other", 100, 600)); (r.launched == 0) != c.blocks {
 			t.Errorf("%s: %d launched for the job behind it", name, r.launched)
 		}
@@ -157,7 +159,7 @@ func TestJobsOfASpentShowCannotEachOverspendItAgain(t *testing.T) {
 func TestWorkThatTheStudioDoesInTimeIsNotHeldAgainstMoney(t *testing.T) {
 	for name, bound := range map[string]func(*scene){
 		"nothing":         func(*scene) {},
-		"a show's budget": func(s *scene) { s.spend("heist", 700, 0) },
+		"a show's budget": func(s *scene) { s.spend(700, 0) },
 		"the reserve": func(s *scene) {
 			s.rules.BudgetPerDay, s.rules.Reserve = new(800.0), &balancer.Reserve{Amount: 100, Priority: 80}
 		},
@@ -179,7 +181,7 @@ func TestWorkThatTheStudioDoesInTimeIsNotHeldAgainstMoney(t *testing.T) {
 
 func TestMachinesAtWorkHaveTheFirstClaimOnAShowsMoney(t *testing.T) {
 	s := newScene(t)
-	s.spend("heist", 100, 0)
+	s.spend(100, 0)
 	s.rent(10, time.Minute, balancer.WorkerBusy, "running")
 	ahead, running := ofShow(balancer.Job{ID: "unmeasured", Group: "light", Priority: 50, Queued: 100}), ofShow(job("running", 100, 600))
 	running.Running = 10

@@ -34,7 +34,7 @@ func (p *planner) price(rented map[*demand.Queue]*demand.Rented, boots map[*dema
 			f := &p.fates[j.Place]
 			if f.OnRented > 0 {
 				licence, owned := j.Licence()
-				f.cost += f.OnRented * (r.Price + licence*max(0, 1-max(owned, 0)/r.Count) + boots[q]/a.used)
+				f.cost += f.OnRented * (r.Price + licence*demand.PaidShare(r.Count, owned) + boots[q]/a.used)
 			}
 			if f.Short == 0 || f.Last == playout.Never {
 				continue

@@ -80,7 +80,7 @@ func TestACheapJobBehindDearOnesIsNotLateForWhatItsOwnGroupCouldSpend(t *testing
 
 func TestAShowsSpentDayHoldsBackTheJobsBehindItButMakesNoneLate(t *testing.T) {
 	s := newScene(t)
-	s.spend("heist", 500, 500)
+	s.spend(500, 500)
 	s.rules.Projects["heist"] = balancer.Project{Budget: new(500.0), Per: "day"}
 	r := s.plan(s.due(ofShow(job("spent", 1200, 600)), 12*time.Hour), s.due(job("other", 1200, 600), 12*time.Hour))
 	between(t, "launched, which the spent show would take", r.launched, 0, 0)

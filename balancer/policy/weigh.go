@@ -86,8 +86,7 @@ func (w *weigher) play(change int, until float64) trial {
 // rent is the price of the work that rented machines did in the last play. It counts
 // only beside a studio, which could have done that work for nothing.
 func (w *weigher) rent(change int) float64 {
-	// Only the workers beyond the owned licences pay for one.
-	licence := w.hourly * max(0, 1-max(w.owned, 0)/max(1, w.existing.Count+float64(change)*w.best.Workers))
+	licence := w.hourly * demand.PaidShare(w.existing.Count+float64(change)*w.best.Workers, w.owned)
 
 	oldPower, newPower := w.access[0].Speed*w.access[0].Slots, w.access[1].Speed*w.access[1].Slots
 	oldWork, newWork := w.player.Pools[0].Used*oldPower, w.player.Pools[1].Used*newPower

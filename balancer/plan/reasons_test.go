@@ -120,3 +120,12 @@ func TestTheJobsThatGetMachinesAreExplainedFirst(t *testing.T) {
 	mentions(t, r.reason("due"), "instances job long is done")
 	mentions(t, r.Groups[0].Reasons[len(r.Groups[0].Reasons)-1].Text, "nothing is rented for job heavy")
 }
+
+func TestAFleetIsNotPutDownToAJobThatWaitsWhileOthersAreQueued(t *testing.T) {
+	s := newScene(t)
+	input := job("input", 0, 60)
+	input.Running, input.Elapsed = 1, times(1, 50)
+	s.rent(1, time.Hour, balancer.WorkerBusy, "input")
+	next := balancer.Job{ID: "next", Group: "light", Priority: 60, Waiting: 2, TaskSeconds: 60, After: []string{"input"}}
+	mentions(t, s.plan(input, next, job("queued", 200, 600)).reason("cost"), "202 tasks")
+}

@@ -56,9 +56,9 @@ func (p *planner) whySized(q *demand.Queue) balancer.Reason {
 	d, machines := p.digest(q, q.Jobs), explain.Count(count, "instance")
 	done := fmt.Sprintf("with %s the work is done by %s for about %s (%s)", machines, p.clock(d.finish), explain.Dollars(d.cost), d.about)
 	switch {
-	case d.finish == playout.Never || q.Head.Loads == 0 && count == 0:
+	case d.finish == playout.Never || q.Loads == 0 && count == 0:
 		return balancer.Reason{}
-	case q.Head.Loads == 0:
+	case q.Loads == 0:
 		return reason(explain.BootAhead, "%s for job %s, whose inputs are nearly done", machines, explain.JobName(q.Head.Job))
 	case count == 0:
 		return p.whyNone(q, size, d)

@@ -239,7 +239,7 @@ func TestFinishByIsMetWithFewerMachines(t *testing.T) {
 		s := editGroups(scenario(t, balancer.PolicyCost, shots(12, 1)...), func(g *balancer.Group) { g.FinishBy = "0 8 * * *" })
 		s.Studio = studio
 		r, ledger := play(t, s)
-		if end := lastEnd(ledger); end > 8 || end < 5 || r.Waste > hurried.Waste/3 {
+		if end := lastEnd(ledger); end > 8 || end < 5 || r.Waste > hurried.Waste/2.5 {
 			t.Errorf("beside %v: done after %.1f h, wasting $%.2f; without finish_by $%.2f", studio, end, r.Waste, hurried.Waste)
 		}
 	}

@@ -434,8 +434,8 @@ func TestAColdQueueGetsASmallerFirstWaveThanATimedOne(t *testing.T) {
 		}
 		return newScene(t).plan(jobs...).launched
 	}
-	// The mean of what a job of unknown time may take is about 5 minutes.
-	timed := launches(300)
+	// The mean of what a job of unknown time may take is about 8 minutes.
+	timed := launches(495)
 	between(t, "the first wave", launches(0), timed/4, timed*2/3)
 }
 

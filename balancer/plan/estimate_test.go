@@ -78,7 +78,8 @@ func TestAJobThatEndedWhileNobodyLookedIsNoExample(t *testing.T) {
 	if got := next(time.Minute); got > 2*time.Minute {
 		t.Errorf("after jobs that ended within a minute, a task is taken to need %v", got)
 	}
-	if got := next(12 * time.Hour); got > 10*time.Minute {
+	unknown := newScene(t).plan(frames("a", 20, 0)).taskTime(t)
+	if got := next(12 * time.Hour); got > unknown {
 		t.Errorf("after jobs that ended while the balancer was stopped, a task is taken to need %v", got)
 	}
 }

@@ -89,7 +89,7 @@ func TestADeepQueueIsReckonedByItsMeanTimes(t *testing.T) {
 }
 
 func TestAGuessIsCalledOne(t *testing.T) {
-	mentions(t, newScene(t).plan(frames("a", 100, 0)).reason("cost"), "100 tasks of 7 min, by a guess")
+	mentions(t, newScene(t).plan(frames("a", 100, 0)).reason("cost"), "100 tasks of 12 min, by a guess")
 }
 
 func TestPolicyTasksTellsAFinishToo(t *testing.T) {

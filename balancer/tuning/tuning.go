@@ -6,8 +6,8 @@ package tuning
 // Task times are taken to be log-normal. A "level" is the logarithm of a time
 // in seconds, and a "spread" is a standard deviation on that scale.
 const (
-	// UnknownLevel is three minutes: the guess in a group that has never run a job.
-	UnknownLevel = 5.2
+	// UnknownLevel is five minutes: the guess in a group that has never run a job.
+	UnknownLevel = 5.7
 	// UnknownSpread says that this guess may well be wrong by a factor of four.
 	UnknownSpread = 1.3
 	// JobSpread is the spread among a group's jobs, until that is measured.

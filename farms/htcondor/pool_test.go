@@ -82,11 +82,17 @@ func (w *world) begun() string {
 	return ""
 }
 
-func (w *world) Finish(t *testing.T, _ string) {
+// awaitBegun waits for a task's process. The queue shows a task as running before its
+// worker has accepted it.
+func (w *world) awaitBegun(t *testing.T) {
 	testenv.Eventually(t, "a task has begun", func() error {
 		_, err := os.Stat(w.begun())
 		return err
 	})
+}
+
+func (w *world) Finish(t *testing.T, _ string) {
+	w.awaitBegun(t)
 	file := w.begun()
 	id := strings.TrimPrefix(filepath.Base(file), "running.")
 	if got := w.Run(t, "condor_q", "-allusers", id, "-af", "JobStatus", "NumJobStarts > 1"); got != "2 false" {
@@ -295,6 +301,7 @@ func TestAWorkerTakesOnlyTheJobsOfItsPoolsAndItsTasksAreTimed(t *testing.T) {
 	runs("Big Show")
 	w.Finish(t, name)
 	runs("Big Show")
+	w.awaitBegun(t)
 	w.submit(t, "light", "queue 1")
 	enrol(nil, []string{"BIG SHOW"})
 	w.Finish(t, name) // which fails if the task was interrupted

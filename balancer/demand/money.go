@@ -63,10 +63,7 @@ func (w *Work) newPurses() *purses {
 			p.reserve = &purse{Budget: w.budget(b), left: b.Left()}
 		}
 	}
-	if len(rules.Projects) > 0 || p.reserve != nil {
-		p.outlay = w.roughOutlay()
-	}
-	if rules.JobCeiling == nil && len(rules.Projects) == 0 && p.reserve == nil {
+	if rules.JobCeiling == nil && !p.anyShared() {
 		return p
 	}
 	for _, g := range w.Groups {
@@ -83,9 +80,15 @@ func (w *Work) newPurses() *purses {
 			}
 		}
 	}
-	p.keepWorkers()
+	if p.anyShared() {
+		p.outlay = w.roughOutlay()
+		p.keepWorkers()
+	}
 	return p
 }
+
+// anyShared reports whether there are purses that several jobs draw on.
+func (p *purses) anyShared() bool { return len(p.Catalog.Rules.Projects) > 0 || p.reserve != nil }
 
 // keepWorkers sets money aside for the workers that jobs have, before any is set aside
 // for new ones. A job that has many tasks, but that nothing is rented for, would otherwise
@@ -110,7 +113,7 @@ func (p *purses) keepWorkers() {
 
 // of returns the purses that a job shares with others. Either may be nil.
 func (p *purses) of(j *Job) [2]*purse {
-	if len(p.Catalog.Rules.Projects) == 0 && p.reserve == nil {
+	if !p.anyShared() {
 		return [2]*purse{}
 	}
 	project, known := p.projects[j.Project]

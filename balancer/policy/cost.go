@@ -97,6 +97,12 @@ func (Cost) Size(w *demand.Work, q *demand.Queue, have []*demand.Machine) Size {
 	return size
 }
 
+// machinesFor is how many of the best offer do some work by some time. Less than an hour
+// counts as one, so that the fleet does not soar as that time comes near.
+func (s *sizer) machinesFor(work, until float64) float64 {
+	return work / (s.best.Power() * max(until, demand.Hour))
+}
+
 // toReplace is how many new machines would replace some dear ones. Those that are
 // booting were launched for that already.
 func (s *sizer) toReplace(dear []allocate.Fallback) int {

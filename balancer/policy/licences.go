@@ -44,7 +44,7 @@ func (s *sizer) onSpareLicences(short shortfall) int {
 		if short.span > until {
 			work += max(0, short.work-tuning.SparePatience*short.doubt)
 		}
-		return int(min(s.owned/s.best.Workers, work/(s.best.Power()*max(until, demand.Hour)))) - len(s.have)
+		return int(min(s.owned/s.best.Workers, s.machinesFor(work, until))) - len(s.have)
 	}
 	// The gap between the two keeps a wavering guess from costing boots.
 	keep := min(machines(2*tuning.Anticipate), 0)

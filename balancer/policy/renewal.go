@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/playout"
 	"github.com/render-balancer/balancer/balancer/tuning"
 )
@@ -28,7 +27,7 @@ func (s *sizer) beforeRenewal(short shortfall) (need, keep int) {
 	change := func(doubts float64) int {
 		work := short.work + doubts*short.doubt - tuning.NightShare*s.Cover*later
 		work = min(max(work, 0), short.work, s.Budgets[0].Left()/s.q.WorkPrice(s.q.Head))
-		return fewest + int(work/(s.best.Power()*max(renews, demand.Hour)))
+		return fewest + int(s.machinesFor(work, renews))
 	}
 	// The gap between the two keeps a wavering estimate from costing boots.
 	return min(change(tuning.BudgetDoubt), s.most), min(change(2*tuning.BudgetDoubt), 0)

@@ -131,3 +131,13 @@ func TestACapThatLeavesNoRoomToCatchUpEndsPatience(t *testing.T) {
 	between(t, "for some 900 hours of work in 14, with a max of 1,000", launches(1000), 0, 10)
 	between(t, "with a max of 30", launches(30), 25, 30)
 }
+
+func TestACapThatFasterMachinesLeaveRoomUnderDoesNotEndPatience(t *testing.T) {
+	fast := offer("fast", 8)
+	fast.Speed = 4
+	s := newScene(t, offer("cheap", 1.5), fast)
+	s.edit(func(g *balancer.Group) { g.Max = new(30) })
+	s.own(50, balancer.WorkerIdle, "", "light")
+	r := s.plan(s.due(balancer.Job{ID: "a", Group: "light", Priority: 50, Queued: 5400, TaskSeconds: 600}, 14*time.Hour))
+	between(t, "for some 900 hours of work in 14", r.launched, 0, 10)
+}

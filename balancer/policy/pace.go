@@ -107,7 +107,7 @@ func (s *sizer) patience(short shortfall, run dueRun, work float64) float64 {
 // make up for task times that prove longer. It is 0 where the caps are far off.
 func (s *sizer) beyondRecovery(run dueRun, work float64) float64 {
 	most := work + run.doubt
-	return min(most, max(0, most-tuning.Recovery*s.q.Top.Speed*run.Stop)/(1-tuning.Recovery))
+	return min(most, max(0, most-tuning.Recovery*s.q.Top.Fastest*run.Stop)/(1-tuning.Recovery))
 }
 
 // late is the work of some runs that a fleet would not start in time, if each had

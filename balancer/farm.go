@@ -134,13 +134,12 @@ type Snapshot struct {
 	Problems []Problem // records that could not be read
 }
 
-// DrainMode says which workers a farm can bar from new tasks without harm.
+// DrainMode says whether a farm can bar workers from new tasks.
 type DrainMode int
 
 // The ways in which a farm drains.
 const (
 	DrainAny  DrainMode = iota // a busy worker finishes its task and takes no other
-	DrainIdle                  // only workers seen idle may be barred
 	DrainNone                  // the farm can only be read
 )
 

@@ -79,7 +79,7 @@ func newStorm(t *testing.T, seed uint64) *storm {
 	}
 	s.can = balancer.Abilities{Tokens: s.chance(0.5), Tags: s.chance(0.5), UniqueNames: s.chance(0.25)}
 	s.asService, s.mixed, s.timed, s.rate = s.chance(0.5), s.chance(0.2), s.chance(0.5), 0.01+0.08*s.rng.Float64()
-	s.mode = oneOf(s, balancer.DrainAny, balancer.DrainAny, balancer.DrainIdle, balancer.DrainNone)
+	s.mode = oneOf(s, balancer.DrainAny, balancer.DrainAny, balancer.DrainAny, balancer.DrainNone)
 	s.enrols, s.unseen = s.mode != balancer.DrainNone && s.chance(0.4), oneOf(s, 0, 0, 0.05, 0.8)
 	s.rules.Interval, s.rules.Timeouts.Blind = s.tick, balancer.Duration(30*time.Minute)
 	if s.chance(0.2) {

@@ -138,8 +138,6 @@ func (w *world) checkFarmCall(op string, k *worker) {
 		w.broke(3, "busy worker removed", "%s", k.Name)
 	case op == "drain" && w.mode == balancer.DrainNone:
 		w.broke(3, "drain on a farm that cannot", "%s", k.Name)
-	case op == "drain" && w.mode == balancer.DrainIdle && w.now.Sub(k.shownIdle) > callLife && k.arrived.Before(w.now):
-		w.broke(3, "drain of a busy worker on a farm that cannot", "%s", k.Name)
 	}
 }
 

@@ -83,9 +83,6 @@ func (f farmPort) Snapshot(context.Context) (s balancer.Snapshot, err error) {
 			if f.now.Before(k.cutOff) {
 				shown.State, shown.Job = balancer.WorkerOffline, ""
 			}
-			if shown.State == balancer.WorkerIdle {
-				k.shownIdle = f.now
-			}
 			s.Workers = append(s.Workers, shown)
 		}
 		if f.seen != nil {

@@ -295,14 +295,12 @@ func TestLoweringACapDrainsAndDoesNotKill(t *testing.T) {
 	equal(t, "alive, completed", []int{w.alive(), j.Completed}, []int{2, 6})
 }
 
-func TestAFarmThatCannotBarBusyWorkersReportsAnExceededCap(t *testing.T) {
-	for mode, after := range map[balancer.DrainMode]time.Duration{balancer.DrainIdle: tick, balancer.DrainNone: 6 * time.Minute} {
-		w := working(t, 3)
-		w.mode = mode
-		w.group("a", 1)
-		wantProblem(t, w.run(after), "cannot_drain")
-		equal(t, "drains", w.calls["drain"], 0)
-	}
+func TestAFarmThatCannotDrainReportsAnExceededCap(t *testing.T) {
+	w := working(t, 3)
+	w.mode = balancer.DrainNone
+	w.group("a", 1)
+	wantProblem(t, w.run(6*time.Minute), "cannot_drain")
+	equal(t, "drains", w.calls["drain"], 0)
 }
 
 func TestWhatIsUnknownStartsAndEndsNothing(t *testing.T) {

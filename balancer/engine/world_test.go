@@ -109,7 +109,6 @@ type worker struct {
 	began, done time.Time // of its task
 	arrived     time.Time
 	returned    time.Time // the last time that the farm had forgotten it
-	shownIdle   time.Time
 	crashed     bool      // its process has died, and its machine runs on
 	sick        bool      // every task fails on it at once
 	lazy        bool      // never takes a task

@@ -92,9 +92,6 @@ func (e *equalizer) applyTarget(m *Machine, release balancer.Reason, pools [][]s
 		e.finishDrain(m)
 	case m.Phase == state.Resuming && e.Now.Since(m.Resumed) < e.Catalog.Rules.Timeouts.Call.Std():
 		// The resume may still land, after a drain that would be sent now.
-	case e.DrainMode == balancer.DrainIdle && !slices.ContainsFunc(m.workers, func(w *balancer.Worker) bool { return w.State == balancer.WorkerIdle }):
-		e.Trouble(explain.CannotDrain, m, "it should go ("+release.Text+"), but this farm can bar only idle workers",
-			"let the farm bar busy workers, as balancer check --live describes, or suspend jobs")
 	default:
 		move(m.Instance, stepDrain, e.Now, release)
 		m.LastRead = state.At(e.Farm.Time)
@@ -145,12 +142,11 @@ func (e *equalizer) barUnclear(m *Machine) {
 	}
 }
 
-// drain bars the workers that the farm can bar now, and returns their names.
+// drain bars workers, if the farm can do that, and returns their names.
 func (e *equalizer) drain(workers []*balancer.Worker) []string {
 	before := len(e.actions.Drain)
 	for _, w := range workers {
-		can := e.DrainMode == balancer.DrainAny || (e.DrainMode == balancer.DrainIdle && w.State == balancer.WorkerIdle)
-		if can && online(w) && !w.Draining {
+		if e.DrainMode == balancer.DrainAny && online(w) && !w.Draining {
 			e.actions.Drain = append(e.actions.Drain, w.Name)
 		}
 	}

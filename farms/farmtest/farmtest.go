@@ -248,10 +248,6 @@ func (s *suite) untouched(v view) bool {
 }
 
 func (s *suite) drainBusy(t *testing.T) {
-	if s.farm.DrainMode() != balancer.DrainAny {
-		t.Log("this farm bars only idle workers")
-		return
-	}
 	s.drain(t, balancer.WorkerBusy)
 	s.watch(t, "the task running on the drained worker", func(v view) bool {
 		return v.is(balancer.WorkerBusy, true) && v.job.Running == 1 && v.job.Queued == s.left-1

@@ -16,7 +16,6 @@ import (
 
 // toy is a farm and its world, with at most one worker and one unfinished job.
 type toy struct {
-	mode    balancer.DrainMode
 	flaw    string
 	job     balancer.Job
 	workers []balancer.Worker
@@ -41,7 +40,7 @@ func (f *toy) StartWorker(*testing.T, string) string {
 
 func (f *toy) Finish(*testing.T, string)     { f.workers[0].State, f.job.Running = balancer.WorkerIdle, 0 }
 func (f *toy) StopWorker(*testing.T, string) { f.workers[0].State = balancer.WorkerOffline }
-func (f *toy) DrainMode() balancer.DrainMode { return f.mode }
+func (f *toy) DrainMode() balancer.DrainMode { return balancer.DrainAny }
 
 func (f *toy) Snapshot(ctx context.Context) (balancer.Snapshot, error) {
 	for i, w := range f.workers {
@@ -95,10 +94,6 @@ func (f *toy) Remove(_ context.Context, names []string) (balancer.Failed, error)
 			f.workers = nil
 		}
 	})
-}
-
-func TestAFarmThatEvictsPassesIfItDrainsOnlyIdleWorkers(t *testing.T) {
-	Run(t, &toy{mode: balancer.DrainIdle, flaw: "evicts"}, Options{})
 }
 
 // The toy answers at once, so that only a flaw can use up the patience.

@@ -74,7 +74,6 @@ func result(name string, err error, format string, args ...any) balancer.Check {
 func drainCheck(mode balancer.DrainMode) balancer.Check {
 	return result("drain", nil, "%s", map[balancer.DrainMode]string{
 		balancer.DrainAny:  "busy workers are asked to take no further task; --live tests that where the farm can",
-		balancer.DrainIdle: "only idle workers can be barred: under a deep queue a lowered cap or a spent budget stops launches but ends nothing, and is reported",
 		balancer.DrainNone: "this farm cannot drain: an instance ends after two newer snapshots show it idle",
 	}[mode])
 }

@@ -67,9 +67,6 @@ func (t *Trial) judgeDrain() Outcome {
 		return skip("its worker is barred, but it was not seen barred while busy; try a longer task")
 	case barred:
 		return pass("its idle worker is barred from new tasks")
-	case busy && t.view.DrainMode == balancer.DrainIdle:
-		return fail("this farm can bar only idle workers, so a machine cannot be released while tasks are queued").
-			cure("let the farm bar busy workers, as balancer check --live describes")
 	case t.late() || m.Forced:
 		return fail("the farm took the drain, but does not show the worker as draining").cure("check that the farm's drain works, and that its snapshots show it")
 	}

@@ -55,8 +55,9 @@ func (w *Work) bound() {
 			j.Room, j.Bound = 0, Bound{Kind: ByNoGroup}
 			continue
 		}
-		if fits := j.class.queue; j.Loads > 0 && (j.Room > 0 || j.Rented > 0) && !slices.Contains(j.Group.tempting, fits) {
-			j.Group.tempting = append(j.Group.tempting, fits)
+		alike := func(other *Job) bool { return other.class.queue == j.class.queue }
+		if j.Loads > 0 && (j.Room > 0 || j.Rented > 0) && !slices.ContainsFunc(j.Group.next, alike) {
+			j.Group.next = append(j.Group.next, j)
 		}
 		most := w.mayRent(j, money)
 		if most < j.Rented {

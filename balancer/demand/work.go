@@ -70,14 +70,19 @@ type Group struct {
 	// StudioSpeed is that of the job which the most workers can run.
 	StudioSpeed float64
 
-	queues   map[string]*Queue // by Queue.fits
-	tempting []*Queue          // the offers that fit jobs with such tasks
-	pooled   []*Job            // those of Jobs that name pools
+	queues map[string]*Queue // by Queue.fits
+	next   []*Job            // for each set of offers, the first job that has a task for a free worker
+	pooled []*Job            // those of Jobs that name pools
 }
 
-// Tempts reports whether a task is queued that a free worker of an offer would take.
-func (g *Group) Tempts(o *catalog.Offer) bool {
-	return slices.ContainsFunc(g.tempting, func(q *Queue) bool { return q.Has(o) })
+// Next is the job whose task a free worker of an offer would take, whether it may rent or not, or nil.
+func (g *Group) Next(o *catalog.Offer) *Job {
+	for _, j := range g.next {
+		if j.Fits(o) {
+			return j
+		}
+	}
+	return nil
 }
 
 // Job is a farm's job as the planner sees it.

@@ -310,6 +310,24 @@ func TestAnHourThatIsPaidForIsUsedUp(t *testing.T) {
 	between(t, "launched for 4000 s of work", newScene(t, hourly).plan(job("a", 200, 20)).launched, 2, 4)
 }
 
+func TestABusyMachineIsNotDrainedWhileItsNextTaskIsPaidFor(t *testing.T) {
+	hourly := offer("hourly", 1.5)
+	hourly.Billing = balancer.Duration(time.Hour)
+	released := func(o balancer.Offer, minutes time.Duration, hold string) int {
+		s := newScene(t, o)
+		s.own(50, balancer.WorkerBusy, "a", "light")
+		s.rent(1, minutes*time.Minute, balancer.WorkerBusy, "a")
+		j := s.due(job("a", 500, 600), 10*time.Hour)
+		j.Running, j.Elapsed, j.Hold = 51, times(51, 300), hold
+		return s.plan(j).released
+	}
+	for minutes, want := range map[time.Duration]int{10: 0, 40: 0, 48: 1, 58: 0, 108: 1} {
+		between(t, fmt.Sprintf("released after %d min", minutes), released(hourly, minutes, ""), want, want)
+	}
+	between(t, "billed by the second", released(offer("cpu", 1.5), 10, ""), 1, 1)
+	between(t, "on a job that may not rent", released(hourly, 10, "on hold"), 1, 1)
+}
+
 func TestLicencesThatCostLeavesGoToOtherJobs(t *testing.T) {
 	comp := offer("cpu", 1.5)
 	comp.Group = "comp"

@@ -92,7 +92,7 @@ func (p *planner) tellSpares(g *demand.Group, trace *allocate.Trace, say func(ba
 	for _, spare := range []balancer.Reason{
 		{Code: explain.OnTheWay, Text: "still booting, for work that has gone to others"},
 		{Code: explain.KeptIdle, Text: "kept without work: idle for less than idle_timeout, paused, or not known to be idle"},
-		{Code: explain.KeptPaid, Text: "kept idle to the end of the time that is paid for"},
+		{Code: explain.KeptPaid, Text: "kept to the end of the time that is paid for"},
 		{Code: explain.KeptReady, Text: "kept idle, since the next job is likely to come sooner than a new one would boot"},
 	} {
 		if n := trace.For[spare.Code]; n > 0 && p.Farm != nil {

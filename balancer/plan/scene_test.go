@@ -26,6 +26,7 @@ type scene struct {
 	market   *catalog.Catalog
 	problems []balancer.Problem
 	enrols   bool
+	drains   balancer.DrainMode
 	view     *fleet.View
 }
 
@@ -94,7 +95,7 @@ func (s *scene) own(n int, worker balancer.WorkerState, job string, groups ...st
 
 func (s *scene) look() *fleet.View {
 	s.market, s.farm.Time = catalog.New(&s.rules, nil), s.now
-	obs := fleet.Observation{Now: state.At(s.now), Catalog: s.market, Farm: &s.farm, Enrols: s.enrols, Sites: map[string]*fleet.RegionListing{}}
+	obs := fleet.Observation{Now: state.At(s.now), Catalog: s.market, Farm: &s.farm, Enrols: s.enrols, DrainMode: s.drains, Sites: map[string]*fleet.RegionListing{}}
 	for _, r := range s.market.Regions {
 		obs.Sites[r.SiteKey] = &fleet.RegionListing{Began: obs.Now, Listing: balancer.Listing{Instances: s.listed[r.SiteKey]}}
 	}

@@ -87,3 +87,16 @@ func TestTheLatestLikelyFinishAllowsForJobsThatKeepComing(t *testing.T) {
 	between(t, "hours, where one comes each day", int(margin(24*time.Hour)), 1, 3)
 	between(t, "where one comes every 20 minutes", int(margin(20*time.Minute)), 7, 14)
 }
+
+func TestAFarmThatCannotDrainRentsNothingThatWouldStayForALongCheapJob(t *testing.T) {
+	launched := func(drains balancer.DrainMode, bulkTasks int) int {
+		s := newScene(t)
+		s.drains = drains
+		bulk := s.due(job("bulk", bulkTasks, 600), 100*time.Hour)
+		bulk.Priority = 10
+		return s.plan(append(queued(s, 2, 100), bulk)...).launched
+	}
+	between(t, "where the farm drains", launched(balancer.DrainAny, 6000), 20, 120)
+	between(t, "where it cannot", launched(balancer.DrainNone, 6000), 0, 5)
+	between(t, "where it cannot, but little is behind", launched(balancer.DrainNone, 6), 20, 120)
+}

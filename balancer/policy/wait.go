@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/demand"
 	"github.com/render-balancer/balancer/balancer/estimate"
 	"github.com/render-balancer/balancer/balancer/playout"
@@ -27,7 +28,7 @@ func (s *sizer) forWait(least int, next *Next) int {
 	if least >= s.most {
 		return least
 	}
-	w := weigher{sizer: s, runs: s.waitedFor(), mayEnd: s.q.Head.StudioSpeed() > 0 && len(s.have)+least == 0}
+	w := weigher{sizer: s, runs: s.waitedFor(), mayEnd: s.DrainMode == balancer.DrainAny && s.q.Head.StudioSpeed() > 0 && len(s.have)+least == 0}
 	if len(w.runs) == 0 {
 		return least
 	}
@@ -78,7 +79,8 @@ func (s *sizer) forWait(least int, next *Next) int {
 	return best.change
 }
 
-// waitedFor lists the queue up to its last job that is worth anything.
+// waitedFor lists the queue up to its last job that is worth anything. Where the farm cannot
+// drain, it lists the rest too, since a rented machine would go on to those jobs.
 func (s *sizer) waitedFor() []waited {
 	q := s.q
 	jobs := make([]*demand.Job, 0, len(q.Jobs))
@@ -91,8 +93,12 @@ func (s *sizer) waitedFor() []waited {
 			worths[len(worths)-1] += j.Worth
 		}
 	}
-	for len(jobs) > 0 && worths[len(jobs)-1] == 0 {
-		jobs = jobs[:len(jobs)-1]
+	last := len(jobs)
+	for last > 0 && worths[last-1] == 0 {
+		last--
+	}
+	if last == 0 || s.DrainMode == balancer.DrainAny {
+		jobs = jobs[:last]
 	}
 	runs, foreign := make([]waited, 0, min(len(jobs), 2*fewRuns+1)), 0.0
 	each := max(1, (len(jobs)-1)/fewRuns)

@@ -62,7 +62,7 @@ func (w *Work) schedule() {
 		j.Start = min(j.Start, j.lastTurn())
 	}
 	for _, g := range w.Groups {
-		g.passUp()
+		g.passUp(now)
 	}
 	if due || len(w.Pools) > 0 {
 		outcomes := w.Play(nil)
@@ -234,37 +234,4 @@ func (j *Job) lead() float64 {
 		lead += tuning.LeadBoots * j.Queue.Boot
 	}
 	return lead
-}
-
-// passUp makes each job as urgent as those behind it whose machines would take it first.
-//
-// Jobs for large machines need more than that. Their machines take the smaller jobs
-// ahead of them first, so those must have started early enough to leave time for
-// all the large work that follows.
-func (g *Group) passUp() {
-	// By queue: the latest start for the jobs ahead of it, and for those of other queues.
-	starts := slices.Repeat([]float64{playout.Never}, len(g.Queues))
-	leads := slices.Clone(starts)
-	for _, j := range slices.Backward(g.Jobs) {
-		if j.Queue == nil || j.Loads+j.Later == 0 {
-			continue
-		}
-		for n, q := range g.Queues {
-			start := starts[n]
-			if q != j.Queue {
-				start = min(start, leads[n]-q.Boot)
-			}
-			if start < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < start) {
-				j.Start = start
-			}
-		}
-		// A job that can have only some of the machines must get them that much earlier.
-		n, first := slices.Index(g.Queues, j.Queue), j.Start
-		if j.Width < j.Loads+j.Later {
-			first -= j.Work()/j.Width*math.Exp(j.Time.Doubt) - j.Seconds
-		} else if j.Start < playout.Never {
-			leads[n] = min(leads[n], j.Start) - j.Work()/max(j.class.speed+j.Queue.Top.Speed*tuning.LeadTop, 1)
-		}
-		starts[n] = min(starts[n], first)
-	}
 }

@@ -120,6 +120,8 @@ type Job struct {
 	Doubt   float64 // the standard error of its group's work, up to and including its own
 	Missed  bool    // no fleet that the caps allow would have it done by Need
 
+	// HurriedBy is the job behind it that must get machines before its own Start, if there is one.
+	HurriedBy *Job
 	// Alone is how it goes if nothing more is rented.
 	Alone *Outcome
 

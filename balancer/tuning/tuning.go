@@ -110,6 +110,9 @@ const (
 	// LeadTop is the share of the largest fleet that a job for large machines counts
 	// on, when it hurries the smaller jobs ahead of it.
 	LeadTop = 0.65
+	// NarrowShare is the most of its time from submission to due time that a job with a
+	// machine limit is guessed to need. Whoever set both meant it to be on time.
+	NarrowShare = 0.4
 	// Anticipate is for how many more hours due jobs are taken to come as they have.
 	Anticipate = 2.7
 	// NightShare is the share of tomorrow's budget that today's due jobs may count on. The

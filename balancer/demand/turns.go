@@ -1,0 +1,76 @@
+package demand
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/render-balancer/balancer/balancer/estimate"
+	"github.com/render-balancer/balancer/balancer/playout"
+	"github.com/render-balancer/balancer/balancer/tuning"
+)
+
+// turn is when the jobs of a queue that have been looked at must get their machines.
+type turn struct {
+	start float64 // the latest start for the jobs ahead of them
+	lead  float64 // the same for the jobs of other queues
+	held  float64 // the workers that narrow jobs hold at start
+	by    *Job    // the job that sets start
+}
+
+// passUp makes each job as urgent as those behind it whose machines would take it first.
+//
+// Jobs for large machines need more than that. Their machines take the smaller jobs
+// ahead of them first, so those must have started early enough to leave time for
+// all the large work that follows.
+//
+// A narrow job must get its workers early. But it holds up the jobs behind it only as far
+// as the narrow jobs fill the studio. For example, five jobs with a machine limit of 10
+// run side by side on 100 workers, and none has to end before the next begins.
+func (g *Group) passUp(now time.Time) {
+	turns := slices.Repeat([]turn{{start: playout.Never, lead: playout.Never}}, len(g.Queues))
+	for _, j := range slices.Backward(g.Jobs) {
+		if j.Queue == nil || j.Loads+j.Later == 0 {
+			continue
+		}
+		first, by, holds, lasts := j.Start, j, 0.0, 0.0
+		if j.Narrow() {
+			holds, lasts = j.Width, max(0, j.Work()/j.Width-j.Seconds)
+			first -= j.headStart(lasts, now)
+		}
+		for n, q := range g.Queues {
+			start := turns[n].start
+			if q != j.Queue {
+				start = min(start, turns[n].lead-q.Boot)
+			}
+			if start < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < start) {
+				turns[n].held += holds
+				beside := max(0, 1-turns[n].held/max(j.class.workers, 1))
+				j.Start, j.HurriedBy = min(j.Start, start+beside*lasts), turns[n].by
+				if start < first {
+					first, by = start, turns[n].by
+				}
+			}
+		}
+		own := &turns[slices.Index(g.Queues, j.Queue)]
+		if holds == 0 && j.Start < playout.Never {
+			own.lead = min(own.lead, j.Start) - j.Work()/max(j.class.speed+j.Queue.Top.Speed*tuning.LeadTop, 1)
+		}
+		if first < own.start {
+			own.start, own.held, own.by = first, holds, by
+		}
+	}
+}
+
+// Narrow reports whether a machine limit or licences let it have fewer workers than it has loads.
+func (j *Job) Narrow() bool { return j.Width < j.Loads+j.Later }
+
+// headStart is how long before its last load a narrow job must get its workers, if it
+// is expected to take so long. All the work ahead of it is hurried by that much, which
+// is too dear to do for the doubt in a mere guess.
+func (j *Job) headStart(lasts float64, now time.Time) float64 {
+	if j.Time.Basis != estimate.Guessed {
+		return (lasts+j.Seconds)*math.Exp(j.Time.Doubt) - j.Seconds
+	}
+	return min(lasts, tuning.NarrowShare*max(0, j.Start+now.Sub(j.Submitted).Seconds()))
+}

@@ -72,6 +72,7 @@ type Job struct {
 	// Times are in seconds, and all optional.
 	Submitted   time.Time
 	TaskSeconds float64   // the farm's estimate or average for one task
+	Quoted      bool      // TaskSeconds is from a person who asks for a quote, and not from the farm
 	Finished    []float64 // how long finished tasks took, oldest first; may be only the latest
 	Elapsed     []float64 // how long each running task has run at Snapshot.Time
 	FinishedOn  []string  // the worker of each entry of Finished, or nothing

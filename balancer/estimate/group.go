@@ -45,6 +45,7 @@ type sample struct {
 
 type summary struct {
 	levels          moments
+	errors          moments // by how much jobs were above the farm's estimates
 	spread, caution float64
 	load, mostLoad  float64           // the usual scene load, and the longest that is likely
 	highest         float64           // the level that a new job is unlikely to pass
@@ -96,20 +97,21 @@ func (g *Group) summarise() *summary {
 	s.caution = max(leastCaution, 2*math.Exp(max(record, running)), firstCaution/(1+measured)/(1+measured))
 	variance := tuning.JobSpread * tuning.JobSpread
 	weight := variance / (tuning.UnknownSpread*tuning.UnknownSpread - variance) / 2
-	unknown, all := moments{tuning.UnknownLevel, variance, math.Exp(tuning.UnknownLevel + variance), weight}, func(*state.Sample) float64 { return 1 }
-	s.levels = g.levels(unknown, all)
+	unknown := moments{tuning.UnknownLevel, variance, math.Exp(tuning.UnknownLevel + variance), weight}
+	s.levels = g.describe(unknown, func(s *sample) (float64, float64) { return s.Level, 1 })
+	s.errors = g.describe(trusted, statedError)
 	g.summary = s
 	return s
 }
 
-// levels describes the samples, each counted by its likeness, together with as
+// describe sums up a value of the measured samples, each with its weight, together with as
 // many imagined ones as an earlier description counts.
-func (g *Group) levels(before moments, likeness func(*state.Sample) float64) moments {
+func (g *Group) describe(before moments, of func(*sample) (value, weight float64)) moments {
 	var n, sum, squares, seconds float64
-	for _, s := range g.samples {
-		if s.Doubt > 0 {
-			w := likeness(s.Sample)
-			n, sum, squares, seconds = n+w, sum+w*s.Level, squares+w*s.Level*s.Level, seconds+w*s.seconds
+	for i := range g.samples {
+		if s := &g.samples[i]; s.Doubt > 0 {
+			value, w := of(s)
+			n, sum, squares, seconds = n+w, sum+w*value, squares+w*value*value, seconds+w*s.seconds
 		}
 	}
 	if n == 0 {
@@ -133,13 +135,13 @@ func (g *Group) prior(loads float64, feeds bool) *prior {
 	}
 	if *known == nil {
 		all := g.summarise().levels
-		m := g.levels(moments{all.mean, all.variance, all.seconds, min(all.count, tuning.AllJobs)}, func(s *state.Sample) float64 {
+		m := g.describe(moments{all.mean, all.variance, all.seconds, min(all.count, tuning.AllJobs)}, func(s *sample) (float64, float64) {
 			apart := float64(sizeClass(s.Loads)-size) / 2
 			likeness := 1 / (1 + apart*apart*apart*apart)
 			if (s.Weight > 1) != feeds {
 				likeness *= tuning.UnlikeJobs
 			}
-			return likeness
+			return s.Level, likeness
 		})
 		shared := m.variance / (m.count + 0.5)
 		*known = &prior{m.mean, math.Sqrt(m.variance + shared), math.Sqrt(shared), m.seconds}

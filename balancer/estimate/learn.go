@@ -78,6 +78,9 @@ func (e *Estimates) newSample(job int) state.Sample {
 		Group: links.Group.Name, Name: j.Name, Arrived: min(state.At(j.Submitted), now), Seen: now,
 		Loads: allLoads(j), Weight: float64(1 + links.Dependants), Dependent: len(j.After) > 0,
 	}
+	if j.Completed == 0 && len(j.Finished) == 0 && j.TaskSeconds > 0 && usable(j.TaskSeconds) {
+		s.Stated = logTime(j.TaskSeconds)
+	}
 	// The jobs of the first look may have been there for days.
 	if s.Arrived <= 0 && j.Completed == 0 && slices.ContainsFunc(links.Group.samples, func(s sample) bool { return s.Seen < now }) {
 		s.Arrived = now

@@ -97,8 +97,8 @@ func (e *Estimates) Task(job int) Task {
 		t.Load = min(t.Load, 0.8*t.Mean/firsts)
 		t.Mean -= firsts * t.Load
 	case Stated:
-		t.Mean = max(j.TaskSeconds, math.Exp(t.Level))
-		t.Cautious = max(t.Cautious, j.TaskSeconds)
+		t.Mean = math.Exp(t.Level + t.Spread*t.Spread/2)
+		t.Cautious = max(t.Cautious, j.TaskSeconds, t.Mean)
 	default:
 		if t.Level == p.level {
 			t.Mean = min(p.seconds*math.Exp(t.Spread*t.Spread/2), longest)
@@ -147,10 +147,12 @@ func (e *Estimates) measure(t *Task, job int, s *state.Sample) float64 {
 		t.update(timed.Level, t.Spread/math.Sqrt(timed.Tasks))
 		t.Basis = Measured
 	case j.TaskSeconds > 0 && usable(j.TaskSeconds):
-		// The farm speaks of this job, and so outranks the group's history.
-		t.Level, t.Doubt, t.Shared, t.Basis = logTime(j.TaskSeconds)-t.Spread*t.Spread/2, tuning.StatedSpread, 0, Stated
-		if j.Completed > 0 {
-			t.Doubt, t.Basis = t.Spread/math.Sqrt(Count(j.Completed)), Measured
+		if level := logTime(j.TaskSeconds) - t.Spread*t.Spread/2; j.Completed > 0 {
+			t.Level, t.Doubt, t.Shared, t.Basis = level, t.Spread/math.Sqrt(Count(j.Completed)), 0, Measured
+		} else if j.Quoted {
+			t.believe(level, trusted)
+		} else {
+			t.believe(level, e.Jobs[job].Group.summarise().errors)
 		}
 	}
 	return timed.Tasks

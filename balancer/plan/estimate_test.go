@@ -83,3 +83,24 @@ func TestAJobThatEndedWhileNobodyLookedIsNoExample(t *testing.T) {
 		t.Errorf("after jobs that ended while the balancer was stopped, a task is taken to need %v", got)
 	}
 }
+
+func TestTheFarmsEstimatesAreCorrectedByHowTheyHaveTurnedOut(t *testing.T) {
+	// minutes is what an estimate of an hour is taken for, after jobs whose estimates were so many times the truth.
+	minutes := func(quoted bool, factors ...float64) int {
+		s := newScene(t)
+		for n := range 6 * len(factors) {
+			id, seconds := fmt.Sprint("past", n), []float64{900, 1200, 1800}[n%3]
+			s.now = s.now.Add(time.Hour)
+			s.plan(balancer.Job{ID: id, Group: "light", Queued: 220, TaskSeconds: seconds * factors[n%len(factors)]})
+			s.plan(job(id, 200, seconds))
+		}
+		s.plan()
+		s.restart()
+		return int(s.plan(balancer.Job{ID: "a", Group: "light", Priority: 50, Queued: 220, TaskSeconds: 3600, Quoted: quoted}).taskTime(t).Minutes())
+	}
+	between(t, "with no history", minutes(false), 60, 60)
+	between(t, "after right estimates", minutes(false, 1, 1, 1, 1), 50, 62)
+	between(t, "after ones that were three times too long", minutes(false, 3, 3, 3, 3), 19, 23)
+	between(t, "after ones that said nothing", minutes(false, 0.2, 0.5, 2, 5), 20, 28)
+	between(t, "in a quote", minutes(true, 3, 3, 3, 3), 60, 60)
+}

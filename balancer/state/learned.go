@@ -26,11 +26,12 @@ type Sample struct {
 	Unhurried bool    `json:"unhurried"` // its delay is worth nothing
 
 	// A task's time at speed 1, as the logarithm of seconds.
-	Level  float64 `json:"level"`  // the mean
-	Doubt  float64 `json:"doubt"`  // its standard error; 0 while nothing is known
-	Spread float64 `json:"spread"` // the standard deviation among tasks
-	Guess  float64 `json:"guess"`  // until a task ends: the longest that one has run
-	Tasks  float64 `json:"tasks"`  // how many timed tasks Level and Spread rest on
+	Level  float64 `json:"level"`           // the mean
+	Doubt  float64 `json:"doubt"`           // its standard error; 0 while nothing is known
+	Spread float64 `json:"spread"`          // the standard deviation among tasks
+	Guess  float64 `json:"guess"`           // until a task ends: the longest that one has run
+	Stated float64 `json:"stated,omitzero"` // the farm's estimate before any task had ended
+	Tasks  float64 `json:"tasks"`           // how many timed tasks Level and Spread rest on
 
 	Load     float64      `json:"load"`     // seconds that a worker's first task takes longer
 	Counted  int          `json:"counted"`  // the farm's count of finished tasks at the last look

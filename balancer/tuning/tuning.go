@@ -14,8 +14,10 @@ const (
 	JobSpread = 0.9
 	// TaskSpread is the spread among a job's tasks, until that is measured.
 	TaskSpread = 0.25
-	// StatedSpread is the error of a farm's own estimate, or of a job's earlier run.
+	// StatedSpread is the error of a job's earlier run, and of a farm's own estimate until that is measured.
 	StatedSpread = 0.4
+	// StatedJobs is how many jobs with a right estimate a group is taken to have had at first.
+	StatedJobs = 1.5
 	// SpeedSpread is the error of a stated speed.
 	SpeedSpread = 0.2
 	// UnlikeJobs is the weight of a past job as an example for a new one, where

@@ -98,7 +98,7 @@ func (d Backend) Quote(ctx context.Context, q *QuoteQuery) (*Quote, error) {
 // job checks the query, and returns the job that it describes.
 func (q *QuoteQuery) job(now time.Time) (balancer.Job, error) {
 	j := balancer.Job{
-		ID: quotedJob, Name: q.Name, Project: q.Project, Queued: q.Frames,
+		ID: quotedJob, Name: q.Name, Project: q.Project, Queued: q.Frames, Quoted: true,
 		Needs:  balancer.Resources{CPUs: q.CPUs, MemoryGB: q.MemoryGB, GPUs: q.GPUs, DiskGB: q.DiskGB},
 		Limits: strings.FieldsFunc(q.Limits, func(r rune) bool { return r == ',' || r == ' ' }),
 	}

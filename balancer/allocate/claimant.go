@@ -148,12 +148,11 @@ func (c *claimant) launch(want *Want, most int) {
 	if c.contests {
 		room = c.all
 	}
-	// An offer that was refused of late may well be refused again. One machine tries
-	// it, so that no cycle is lost and no working machine makes way for nothing.
-	if c.work.Supply[lot.Index].Doubted && (c.contests || len(want.Instead) > 0 || c.hasSurer(want)) {
-		allowed = min(allowed, 1-c.Launch[lot.Index])
+	wanted := min(machinesFor(want.Amount, lot.Size), machinesFor(grant.room, lot.Workers*lot.Slots))
+	if c.work.Supply[lot.Index].Doubted() {
+		allowed = min(allowed, c.mayTry(want, wanted)-c.Launch[lot.Index])
 	}
-	wanted := min(machinesFor(want.Amount, lot.Size), machinesFor(grant.room, lot.Workers*lot.Slots), lot.Most-c.taken)
+	wanted = min(wanted, lot.Most-c.taken)
 	got, full := room.Fits(lot.Usage(), max(0, min(most, wanted, allowed)))
 	if got == 0 {
 		if c.contests && wanted > 0 && len(grant.Blocks) < mostBlocks {
@@ -172,9 +171,22 @@ func (c *claimant) launch(want *Want, most int) {
 	c.book(want, lot.Usage(), got)
 }
 
-// hasSurer reports whether a later lot can be launched and has not been refused.
-func (c *claimant) hasSurer(want *Want) bool {
-	return slices.ContainsFunc(want.Offers[c.lot:], func(l Lot) bool { return l.Allowed > 0 && !c.work.Supply[l.Index].Doubted })
+// mayTry is how many of the machines that a want still lacks may go to the lot that is under
+// way, which was refused of late. It may well be refused again. So one machine tries it, and
+// no working machine makes way for nothing. The rest go to a lot that was never refused, or
+// else to that which was refused longest ago.
+//
+// So does the last machine. A few sold-out offers would otherwise take turns with it for ever.
+func (c *claimant) mayTry(want *Want, lacks int) int {
+	refused := c.work.Supply[want.Offers[c.lot].Index].Refused
+	surer := func(l Lot) bool { return l.Allowed > 0 && c.work.Supply[l.Index].Refused < refused }
+	switch {
+	case c.contests || len(want.Instead) > 0:
+		return 1
+	case slices.ContainsFunc(want.Offers[c.lot:], surer):
+		return min(1, lacks-1)
+	}
+	return catalog.Plenty
 }
 
 func (c *claimant) book(want *Want, usage catalog.Usage, n int) {

@@ -130,6 +130,33 @@ func TestARefusalSendsTheNextCycleToTheNextBestOffer(t *testing.T) {
 	equal(t, "calls, large machines", []int{w.calls["create"], w.count(func(m *machine) bool { return m.Hardware == "large" })}, []int{2, 3})
 }
 
+func TestSoldOutOffersDoNotTakeTurnsWhileAnotherHasMachines(t *testing.T) {
+	for _, gap := range []time.Duration{tick, 5 * time.Minute} {
+		for _, refusedOnce := range []bool{false, true} {
+			w := simple(t)
+			offers := []balancer.Offer{offer("a", "dear", 2)}
+			for n := range 8 {
+				offers = append(offers, offer("a", fmt.Sprint("cheap", n), 1))
+				w.soldOut[fmt.Sprint("cheap", n)] = true
+			}
+			w.region("r", nil, offers...)
+			w.submit("a", 1, 10*time.Hour)
+			cycles := func(n int) {
+				for range n {
+					w.run(tick)
+					w.now = w.now.Add(gap - tick)
+				}
+			}
+			if w.soldOut["dear"] = refusedOnce; refusedOnce {
+				cycles(9)
+				w.soldOut["dear"] = false
+			}
+			cycles(10)
+			equal(t, fmt.Sprintf("launched, with cycles %v apart and refusedOnce %v", gap, refusedOnce), w.launched(), 1)
+		}
+	}
+}
+
 func TestALostLaunchIsNeverMadeTwice(t *testing.T) {
 	for _, can := range []balancer.Abilities{{}, {Tokens: true}, {Tags: true}, {Tokens: true, Tags: true}} {
 		for _, f := range []fault{fails, losesReply, crashes, crashesAfter} {

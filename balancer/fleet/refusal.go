@@ -13,6 +13,7 @@ import (
 
 const (
 	// doubtFor is how long an offer stays doubted after its rest, unless a launch succeeds.
+	// A cycle is added for each offer of its group, so that all can be tried in that time.
 	doubtFor = time.Hour
 	// soldOutFor is how long nothing but capacity refusals may go on before they are a problem.
 	soldOutFor = time.Hour
@@ -76,7 +77,8 @@ func (r *reconciler) applyRefusal(o *catalog.Offer, b *state.Brake) {
 	supply, it, subject := &r.Supply[o.Index], refusals[b.Refusal], offerSubject(o.Region.Name, o.Group.Name, o.Machine())
 	b.Cooling = min(b.Cooling, r.Now.Add(it.rest))
 	message := cmp.Or(b.Message, "no message")
-	if refused := b.Cooling.Add(-it.rest); b.Cooling != 0 && refused.Since(b.SoldOut) >= soldOutFor && r.Now.Since(b.Cooling) < r.boot {
+	refused := b.Cooling.Add(-it.rest)
+	if b.Cooling != 0 && refused.Since(b.SoldOut) >= soldOutFor && r.Now.Since(b.Cooling) < r.boot {
 		r.Problem(balancer.Problem{
 			Code: explain.RefusedCapacity, Subject: subject, Hint: "offer other hardware or zones, or run balancer check --live: a mistake in the set-up can look like this",
 			Text: fmt.Sprintf("%s has been sold out at every try for %s (%s)", o, explain.FormatDuration(refused.Since(b.SoldOut)), message),
@@ -89,10 +91,10 @@ func (r *reconciler) applyRefusal(o *catalog.Offer, b *state.Brake) {
 		if supply.limit(0, why); it.hint != "" {
 			r.Problem(balancer.Problem{Code: it.code, Subject: subject, Text: why.Text, Hint: it.hint})
 		}
-	case r.Now.Since(b.Cooling) >= doubtFor:
+	case r.Now.Since(b.Cooling) >= doubtFor+time.Duration(len(o.Group.Offers))*r.Catalog.Rules.Interval:
 		b.Cooling, b.Refusal, b.Message, b.SoldOut = 0, "", "", 0
 	case b.Refusal != balancer.RefusedThrottled && supply.Allowed > 1:
-		supply.Doubted = true
+		supply.Refused = refused
 		supply.Why = reason(it.code, "%s refused %s a short time ago, so working instances make way for only one until a launch succeeds", o.Region.Name, o.Machine())
 	}
 }

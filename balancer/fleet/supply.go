@@ -13,12 +13,15 @@ type Supply struct {
 	// cooling, paused or out of reach, one for a probe, else catalog.Plenty.
 	Allowed int
 	Why     balancer.Reason // fewer are allowed
-	Doubted bool            // it was refused lately, so only one machine at a time should make way for it
+	Refused state.Time      // when it was last refused, if that was of late and it has rested since
 	Paused  bool            // a person wants its machines left as they are
 	Awaited bool            // its region's first listing is on its way
 
 	probe bool // one machine could settle a doubt, and is launched even without demand
 }
+
+// Doubted reports whether it may well be refused again, so that only one machine at a time should try it.
+func (s *Supply) Doubted() bool { return s.Refused != 0 }
 
 func (s *Supply) limit(n int, why balancer.Reason) {
 	if n < s.Allowed {

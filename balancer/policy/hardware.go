@@ -80,7 +80,7 @@ func (s *sizer) rank(fleet int) []allocate.Lot {
 		add := func(most int, cost float64) {
 			lots = append(lots, pricedLot{allocate.Lot{Source: src, Most: most, Size: src.Power()}, cost})
 		}
-		open := src.Allowed > 0 && !s.Supply[src.Index].Doubted
+		open := src.Allowed > 0 && !s.Supply[src.Index].Doubted()
 		if open && src.Doubt > tuning.SpeedSpread/2 && !trying[src.Hardware] && fleet >= 4*explorers {
 			add(explorers, cost*math.Exp(-tuning.Explore*src.Doubt))
 			trying[src.Hardware] = true

@@ -77,7 +77,7 @@ func (size *Size) exchange(w *demand.Work, q *demand.Queue, have []*demand.Machi
 		if lot.Allowed == 0 || !lot.Priced || lot.Most <= explorers || bar(lot.Source) >= cost(dearest) || lot.Max != nil && w.MachinesOf[lot.Index] >= *lot.Max {
 			continue
 		}
-		if !w.Supply[lot.Index].Doubted {
+		if !w.Supply[lot.Index].Doubted() {
 			best, most = lot.Source, len(have)
 			break
 		}
@@ -85,7 +85,7 @@ func (size *Size) exchange(w *demand.Work, q *demand.Queue, have []*demand.Machi
 	}
 	// Such a try may cost a machine its place for nothing. The one that then replaces
 	// it puts off the next try.
-	if best == nil || w.Supply[best.Index].Doubted && slices.ContainsFunc(have, func(m *demand.Machine) bool {
+	if best == nil || w.Supply[best.Index].Doubted() && slices.ContainsFunc(have, func(m *demand.Machine) bool {
 		return cost(q.Source(m.Offer)) > bar(best) && (m.Tracked == nil || w.Now.Since(m.Tracked.Launched).Seconds() < retryBoots*best.Boot)
 	}) {
 		return have

@@ -179,8 +179,8 @@ func (p *purses) spend(j *Job, q *Queue) (stop *Stop) {
 		// Machines that are rented for other shows take this one's tasks too. So it counts
 		// on the studio only while it could pay for a task on each, or will have new money.
 		its.dry = s != p.reserve && s.Left() < price*j.Seconds*max(1, min(p.fleet[j.Group], most))
-		if due := p.due[j.Place]; due < playout.Never && (!its.dry || s.Renews < due) {
-			its.Needs, its.Has = s.wanted*p.rented[j.Place], s.By(due, playout.Never)
+		if j.due < playout.Never && (!its.dry || s.Renews < j.due) {
+			its.Needs, its.Has = s.wanted*p.rented[j.Place], s.By(j.due, playout.Never)
 		}
 		bound(its)
 	}

@@ -6,23 +6,12 @@ import "github.com/render-balancer/balancer/balancer/playout"
 // need that before anything is planned: a show with $700 left is in no trouble over
 // $3,000 of work, if the studio does nine tenths of it.
 type outlay struct {
-	due    []float64          // by Job.Place: its own due time, or that of a job that waits for it
-	rented []float64          // the same: the rented part of the work up to and including its own
+	rented []float64          // by Job.Place: the rented part of the work up to and including its own
 	fleet  map[*Group]float64 // the workers that this takes, or those that exist if they are more
 }
 
 func (w *Work) roughOutlay() outlay {
-	o := outlay{make([]float64, len(w.Jobs)), make([]float64, len(w.Jobs)), map[*Group]float64{}}
-	for _, j := range w.Order {
-		if o.due[j.Place] = playout.Never; !j.DueAt.IsZero() {
-			o.due[j.Place] = j.DueAt.Sub(w.Now.Std()).Seconds()
-		}
-	}
-	for _, j := range w.dependantsFirst() {
-		for _, input := range j.Inputs {
-			o.due[input.Place] = min(o.due[input.Place], o.due[j.Place])
-		}
-	}
+	o := outlay{make([]float64, len(w.Jobs)), map[*Group]float64{}}
 	for _, g := range w.Groups {
 		var widest *Job // the job so far that the most of the studio can run
 		var work, lacking, paced, rushed, have float64
@@ -30,7 +19,7 @@ func (w *Work) roughOutlay() outlay {
 			if widest == nil || j.class.speed > widest.class.speed {
 				widest = j
 			}
-			due := o.due[j.Place]
+			due := j.due
 			if work += j.Work(); due < playout.Never && due > 0 && j.WaitCost == 0 && j.class.speed > 0 {
 				lacking = max(lacking, work-w.studioWork(widest, due))
 				o.rented[j.Place], paced = lacking/max(work, 1), max(paced, min(lacking/due, work/j.Seconds))

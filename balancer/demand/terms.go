@@ -18,6 +18,8 @@ type Terms struct {
 	WaitCost, UsualCost float64
 	FinishBy            bool // the due time is only its group's finish_by
 	NeverRents          bool // a rule says so
+
+	stated bool // the farm or a rule gave WaitCost
 }
 
 // TermsReader finds the terms of jobs. It is not safe for concurrent use.
@@ -64,11 +66,19 @@ func (r *TermsReader) Of(j *balancer.Job, g *catalog.Group) Terms {
 		t.DueAt, t.FinishBy = r.next(g.Due, r.submitted(j)), true
 	}
 	if stated != nil && *stated >= 0 {
-		t.WaitCost = min(*stated, 1e12)
+		t.WaitCost, t.stated = min(*stated, 1e12), true
 	} else if t.DueAt.IsZero() {
 		t.WaitCost = t.UsualCost
 	}
 	return t
+}
+
+// FeedsDueJob amends the terms of a job that one with a due time waits for, even by way of
+// others. It need not be done any sooner either, so its default wait cost is 0 too.
+func (t *Terms) FeedsDueJob() {
+	if !t.stated {
+		t.WaitCost = 0
+	}
 }
 
 // UsualCost is the configured wait cost of a group, which may be nil.

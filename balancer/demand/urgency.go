@@ -36,14 +36,30 @@ func (w *Work) link() {
 	}
 }
 
+// passDueTimes finds the jobs that are due, by themselves or for a job that waits for them.
+func (w *Work) passDueTimes() {
+	for _, j := range w.Order {
+		if !j.DueAt.IsZero() {
+			j.Need = j.DueAt.Sub(w.Now.Std()).Seconds()
+			j.due = j.Need
+		}
+	}
+	w.upstream = w.dependantsFirst()
+	for _, j := range w.upstream {
+		for _, input := range j.Inputs {
+			if input.due = min(input.due, j.due); j.due < playout.Never {
+				input.FeedsDueJob()
+			}
+		}
+	}
+}
+
 // schedule passes urgency up: from a job to its inputs, and to the jobs that the
 // farm serves before it. Then it plays the farm with nothing more rented.
 func (w *Work) schedule() {
 	now, due := w.Now.Std(), false
 	for _, j := range w.Order {
-		if j.Worth = j.WaitCost / Hour; !j.DueAt.IsZero() {
-			j.Need, due = j.DueAt.Sub(now).Seconds(), true
-		}
+		j.Worth, due = j.WaitCost/Hour, due || j.due < playout.Never
 	}
 	for _, g := range w.Groups {
 		g.measure()
@@ -51,7 +67,7 @@ func (w *Work) schedule() {
 	if w.batches {
 		w.shareBatches()
 	}
-	for _, j := range w.dependantsFirst() {
+	for _, j := range w.upstream {
 		w.pace(j)
 		for _, input := range j.Inputs {
 			input.Worth += j.Worth / float64(len(j.Inputs))

@@ -46,6 +46,7 @@ type Work struct {
 	Idlers []string
 
 	money    *ledger.Balances
+	upstream []*Job            // see dependantsFirst
 	position []int             // by offer: its place among its group's offers
 	taken    *catalog.Capacity // made on demand
 	classes  map[classKey]*class
@@ -115,6 +116,7 @@ type Job struct {
 
 	Release float64 // when its waiting tasks can start, if its inputs have no queued task; else Never
 	Worth   float64 // of a second of its delay, with the jobs that wait for it
+	due     float64 // the first due time among its own and those of the jobs that wait for it
 	Need    float64 // when it must be done, for its own due time or that of a job that waits for it
 	Start   float64 // when its last task must start, also for the jobs behind it
 	Doubt   float64 // the standard error of its group's work, up to and including its own
@@ -170,6 +172,7 @@ func Read(v *fleet.View, money *ledger.Balances, known *estimate.Estimates) *Wor
 		w.readStudio()
 		w.countLicences()
 		w.link()
+		w.passDueTimes()
 		w.bound()
 	}
 	w.readBudgets()
@@ -249,7 +252,7 @@ func (w *Work) readJobs() {
 	for n, place := range places {
 		j := jobs[place]
 		w.Jobs[n], j.Job, j.Index, j.Place = j, &w.Farm.Jobs[n], n, place
-		j.Release, j.Need, j.Start, j.Alone = playout.Never, playout.Never, playout.Never, unplayed
+		j.Release, j.due, j.Need, j.Start, j.Alone = playout.Never, playout.Never, playout.Never, playout.Never, unplayed
 		known := w.Estimates.Jobs[n].Group
 		if known.Config != nil {
 			j.Group = w.Groups[known.Config.Index]

@@ -65,6 +65,24 @@ func TestUrgencyPassesToInputsAndToTheJobsAhead(t *testing.T) {
 	between(t, "for a job behind one that is due", s.plan(s.due(job("b", 1, 60), 5*time.Hour), patient("a")).launched, 1, 1)
 }
 
+func TestTheInputsOfADueJobAreNotHurriedByTheDefaultWaitCost(t *testing.T) {
+	launched := func(due time.Duration, stated *float64) int {
+		s := newScene(t)
+		s.own(50, balancer.WorkerIdle, "", "light")
+		sim := job("sim", 1500, 600)
+		sim.WaitCostPerHour = stated
+		light := balancer.Job{ID: "light", Group: "light", Priority: 50, Waiting: 60, TaskSeconds: 600, After: []string{"sim"}}
+		comp := balancer.Job{ID: "comp", Group: "light", Priority: 50, Waiting: 60, TaskSeconds: 10, After: []string{"light"}}
+		if s.rules.WaitCostPerHour = 200; due > 0 {
+			comp = s.due(comp, due)
+		}
+		return s.plan(sim, light, comp).launched
+	}
+	between(t, "for 5 hours of the studio's, with 12 left", launched(12*time.Hour, nil), 0, 0)
+	between(t, "with no due time", launched(0, nil), 50, 1000)
+	between(t, "with a wait cost of its own", launched(12*time.Hour, new(600.0)), 50, 1000)
+}
+
 func TestAJobFollowsTheFirstOfOrderFarmRuleAndDefault(t *testing.T) {
 	s := newScene(t) // it is Monday, 20:00
 	s.rules.Jobs = []balancer.JobRule{

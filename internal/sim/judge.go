@@ -13,17 +13,29 @@ import (
 	"github.com/render-balancer/balancer/internal/sim/model"
 )
 
-// terms are when a job is due, which is 0 for never, and what an hour of its delay is worth.
-type terms struct{ due, waitCost float64 }
+// terms are a job's, with its due time as the workload counts time. That is 0 for never.
+type terms struct {
+	demand.Terms
+	due float64
+}
 
 // readTerms returns the terms of each job of the workload, as the planner reads them.
 func (w *World) readTerms(cat *catalog.Catalog, f *model.Farm) []terms {
-	all, reader := make([]terms, len(w.Workload.Jobs)), demand.NewTermsReader(cat, new(state.State), f.Epoch)
-	for i := range all {
-		j := f.Show(&w.Workload.Jobs[i])
-		t := reader.Of(&j, cat.Group(j.Group))
-		if all[i].waitCost = t.WaitCost; !t.DueAt.IsZero() {
-			all[i].due = t.DueAt.Sub(f.Epoch).Seconds()
+	jobs := w.Workload.Jobs
+	all, reader := make([]terms, len(jobs)), demand.NewTermsReader(cat, new(state.State), f.Epoch)
+	unvisited := make(map[string]int, len(jobs))
+	var inputs []string // of due jobs
+	for i := range jobs {
+		j := f.Show(&jobs[i])
+		if all[i].Terms, unvisited[j.ID] = reader.Of(&j, cat.Group(j.Group)), i; !all[i].DueAt.IsZero() {
+			all[i].due, inputs = all[i].DueAt.Sub(f.Epoch).Seconds(), append(inputs, jobs[i].After...)
+		}
+	}
+	for n := 0; n < len(inputs); n++ {
+		if i, ok := unvisited[inputs[n]]; ok {
+			delete(unvisited, inputs[n])
+			all[i].FeedsDueJob()
+			inputs = append(inputs, jobs[i].After...)
 		}
 	}
 	return all
@@ -67,7 +79,7 @@ func (b *books) judge(yardstick *catalog.Catalog) ([]LateJob, error) {
 			g.Unfinished++
 			continue
 		}
-		w := wait{g, o.end, cmp.Or(ideal[j.ID], o.end), terms.waitCost}
+		w := wait{g, o.end, cmp.Or(ideal[j.ID], o.end), terms.WaitCost}
 		at, known := batches[j.Batch]
 		if !known || j.Batch == "" {
 			batches[j.Batch], waits = len(waits), append(waits, w)

@@ -224,6 +224,18 @@ func TestOnAHybridFarmOnlyWhatTheStudioCannotDoInTimeIsRented(t *testing.T) {
 	}
 }
 
+func TestTheDelayOfADueJobsInputsCostsNothingByDefault(t *testing.T) {
+	delayCost := func(due float64) float64 {
+		jobs := []workload.Job{job("cache", 100, 300), job("light", 100, 300), job("comp", 10, 10)}
+		jobs[1].After, jobs[2].After, jobs[2].Due = []string{"cache"}, []string{"light"}, due
+		r, _ := play(t, scenario(t, balancer.PolicyCost, jobs...))
+		return r.DelayCost
+	}
+	if with, without := delayCost(6*3600), delayCost(0); with != 0 || without <= 0 {
+		t.Errorf("$%.2f with a due time, and $%.2f without", with, without)
+	}
+}
+
 func lastEnd(ledger []sim.Entry) (hours float64) {
 	for _, e := range ledger {
 		if task, ok := e.(sim.TaskEntry); ok {

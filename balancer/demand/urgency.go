@@ -200,18 +200,20 @@ func (w *Work) pace(j *Job) {
 		again = min(task, j.Time.OfItsKind)
 	}
 	for _, a := range j.Studio() {
-		pool := &w.Pools[a.Pool]
-		if pool.Until >= j.Need && pool.Opens() < j.Need {
+		if pool := &w.Pools[a.Pool]; pool.Until >= j.Need && pool.Opens() < j.Need {
 			slowest = min(slowest, a.Speed)
-		}
-		// A task that is cut off at the end of a shift starts again elsewhere. Where that
-		// would be too late, the last one must be done before the shift ends.
-		if shiftEnds := !pool.Overtime && pool.Opens() < pool.Until; shiftEnds && pool.Until < j.Need && pool.Until+boot+again > j.Need {
-			start = min(start, pool.Until-tuning.BeforeShift*again/a.Speed)
 		}
 	}
 	if slowest == playout.Never {
 		slowest = 1
+	}
+	for _, a := range j.Studio() {
+		pool := &w.Pools[a.Pool]
+		// A task that is cut off at the end of a shift starts again elsewhere. Where that
+		// would be too late, the last one must be done before the shift ends.
+		if shiftEnds := !pool.Overtime && pool.Opens() < pool.Until; shiftEnds && pool.Until < j.Need && pool.Until+boot+again/slowest > j.Need {
+			start = min(start, pool.Until-tuning.BeforeShift*again/a.Speed)
+		}
 	}
 	j.Start = min(start, j.Need-task/slowest) - w.Cycle
 
@@ -229,11 +231,11 @@ func (w *Work) pace(j *Job) {
 	}
 }
 
-// lastTurn is when a job that stands in line for the studio must have had its turn, or
-// Never. New jobs may go ahead of it until then. If its tasks are short, the time for a
-// slow one would leave none to boot machines instead.
+// lastTurn is when a job that none of the studio's workers is on must have had its turn, or
+// Never. Until then new jobs may go ahead of it, and a cloud may refuse its machines. If its
+// tasks are short, the time for a slow one would leave none to boot others.
 func (j *Job) lastTurn() float64 {
-	if j.Start == playout.Never || j.Queue == nil || j.class.speed == 0 || j.ToIdle > 0 || j.Workers > j.Rented {
+	if j.Start == playout.Never || j.Queue == nil || j.ToIdle > 0 || j.Workers > j.Rented {
 		return playout.Never
 	}
 	return j.Need - min(tuning.InLineBoots*j.Queue.Boot, j.Need/2)

@@ -299,6 +299,21 @@ func TestAJobEndsBeforeAShiftDoesIfALostTaskCouldNotRunAgain(t *testing.T) {
 	}
 }
 
+func TestALostTaskMustHaveTimeToRunAgainOnASlowMachine(t *testing.T) {
+	launches := func(nodeSpeed float64) int {
+		s := newScene(t)
+		s.rules.Studio = []balancer.StudioClass{
+			{Workers: "own-?", Start: "20:00", Duration: balancer.Duration(390 * time.Minute), Speed: 0.3},
+			{Workers: "own-??", Speed: nodeSpeed},
+		}
+		s.own(12, balancer.WorkerIdle, "", "light")
+		return s.plan(s.due(job("a", 400, 3600), 8*time.Hour)).launched
+	}
+	if fast, slow := launches(1), launches(0.65); slow < fast*3/2 {
+		t.Errorf("%d launched if an hour's task can run again in the 90 minutes after a shift, and %d if it cannot", fast, slow)
+	}
+}
+
 func TestAShiftThatNobodyWorksHurriesNoJob(t *testing.T) {
 	launches := func(night []balancer.StudioClass, state balancer.WorkerState) int {
 		s := newScene(t) // it is 20:00

@@ -121,6 +121,12 @@ func TestAShortJobIsNotLeftInLineForTheStudioUntilItsLastMinutes(t *testing.T) {
 	between(t, "with 10, where it has the studio already", launches(75*time.Minute, 0, 1300), 0, 0)
 }
 
+func TestAShortJobWithNoStudioAimsToEndSeveralBootsEarly(t *testing.T) {
+	s := newScene(t)
+	r := s.plan(s.due(job("a", 6000, 20), time.Hour))
+	between(t, "minutes in hand", int(r.Jobs[0].Due.Sub(r.Jobs[0].Finish).Minutes()), 18, 25)
+}
+
 func TestACapThatLeavesNoRoomToCatchUpEndsPatience(t *testing.T) {
 	launches := func(most int) int {
 		s := newScene(t)

@@ -64,7 +64,7 @@ const (
 	Care = 0.4
 	// MostCare is the most that it adds.
 	MostCare = 1.2
-	// InLineBoots is the least time in hand, in boot times, for a job that stands in line for the studio.
+	// InLineBoots is the least time in hand, in boot times, for a job that none of the studio's workers is on.
 	InLineBoots = 5.0
 	// LeadBoots is the time in hand between a job's inputs and the job, in boot times.
 	LeadBoots = 2.0

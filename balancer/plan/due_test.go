@@ -282,6 +282,7 @@ func TestLicencesThatAreSpareByDayAreUsedForALongJob(t *testing.T) {
 	}
 	// The two nights do 2,600 of the 3,100 hours.
 	between(t, "with no licence to spare", decide(0).launched, 3, 15)
+	between(t, "with more than the night needs too", decide(400).launched, 3, 15)
 	r := decide(100)
 	between(t, "with 100", r.launched, 35, 65)
 	mentions(t, r.reason("due"), "owned licences are spare until a shift starts at Mon 19:00")

@@ -45,6 +45,7 @@ func TestLicencesThatWillBeSpareTomorrowAreWaitedFor(t *testing.T) {
 	// The night does 1,200 of the 2,000 hours.
 	between(t, "with no licence owned", decide(0, 1000).launched, 33, 45)
 	between(t, "with 100, where the max lets only 50 use them", decide(100, 50).launched, 20, 36)
+	between(t, "with 400, which are enough at any hour", decide(400, 1000).launched, 33, 45)
 	r := decide(100, 1000)
 	between(t, "with 100, which the day has to spare", r.launched, 0, 0)
 	mentions(t, r.reason("due"), "at Tue 08:00", "leaves its licences free")

@@ -7,10 +7,11 @@ import (
 )
 
 // coming is the due work that is likely to be submitted yet, beyond what the studio
-// has time for, and the last job that is due. Jobs are taken to go on coming for
+// has time for, and the time until it must start. Jobs are taken to go on coming for
 // so many hours as they have in the last one.
-func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
+func (s *sizer) coming(hours float64) (work, span float64) {
 	const window = demand.Hour / 2
+	var last *demand.Job
 	var came [2]float64
 	for _, j := range s.q.Group.Jobs {
 		if j.Queue == nil || j.Start == playout.Never || j.Start < hours*demand.Hour {
@@ -25,9 +26,9 @@ func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
 	}
 	// One large submission is no stream, so the quieter half hour counts.
 	if work = min(came[0], came[1]) / window * hours * demand.Hour; last == nil || work == 0 {
-		return 0, nil
+		return 0, 0
 	}
-	return max(0, work-s.Unused(s.q, last.Start)), last
+	return max(0, work-s.Unused(s.q, last.Start)), last.Start
 }
 
 // onSpareLicences is the change that uses owned licences while they are spare. By
@@ -36,14 +37,18 @@ func (s *sizer) coming(hours float64) (work float64, last *demand.Job) {
 // and for that of the jobs which are likely to come yet.
 func (s *sizer) onSpareLicences(short shortfall) int {
 	now, until := s.studioAt(0)
-	if then, _ := s.studioAt(until); !widest(s.q) || s.owned < 1 || s.owned == playout.Never || until == playout.Never || then <= now {
+	then, _ := s.studioAt(until)
+	if !widest(s.q) || s.owned < 1 || s.owned == playout.Never || until == playout.Never || then <= now {
 		return -len(s.have)
 	}
+	// What can be done on licences that stay spare at night is in no hurry.
+	atNight := max(0, s.owned+now-then) * s.best.Speed * s.best.Slots
 	machines := func(hours float64) int {
-		work, _ := s.coming(hours)
+		work, span := s.coming(hours)
 		if short.span > until {
 			work += max(0, short.work-tuning.SparePatience*short.doubt)
 		}
+		work = max(0, work-atNight*max(0, max(span, short.span)-until))
 		return int(min(s.owned/s.best.Workers, s.machinesFor(work, until))) - len(s.have)
 	}
 	// The gap between the two keeps a wavering guess from costing boots.
@@ -76,9 +81,9 @@ type spareShift struct {
 
 // addSpareShifts lets the player count on the licences that workstations will leave
 // behind before some time. So a job that is due in two days rents by day, and at
-// night only for what the days cannot do.
+// night only for what the days cannot do. A fleet that has enough licences now waits for none.
 func (s *sizer) addSpareShifts(before float64) {
-	if s.hourly == 0 || !widest(s.q) {
+	if s.licence == 0 || !widest(s.q) {
 		return
 	}
 	now, from := s.studioAt(0)

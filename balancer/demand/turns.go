@@ -34,21 +34,21 @@ func (g *Group) passUp(now time.Time) {
 			continue
 		}
 		first, by, holds, lasts := j.Start, j, 0.0, 0.0
-		if j.Narrow() {
+		if j.narrow() {
 			holds, lasts = j.Width, max(0, j.Work()/j.Width-j.Seconds)
 			first -= j.headStart(lasts, now)
 		}
 		for n, q := range g.Queues {
-			start := turns[n].start
-			if q != j.Queue {
-				start = min(start, turns[n].lead-q.Boot)
+			start, behind := turns[n].start, turns[n].by
+			if lead := turns[n].lead - q.Boot; q != j.Queue && lead < start {
+				start, behind = lead, q.Head
 			}
 			if start < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < start) {
 				turns[n].held += holds
 				beside := max(0, 1-turns[n].held/max(j.class.workers, 1))
-				j.Start, j.HurriedBy = min(j.Start, start+beside*lasts), turns[n].by
+				j.Start, j.HurriedBy = min(j.Start, start+beside*lasts), behind
 				if start < first {
-					first, by = start, turns[n].by
+					first, by = start, behind
 				}
 			}
 		}
@@ -62,8 +62,11 @@ func (g *Group) passUp(now time.Time) {
 	}
 }
 
-// Narrow reports whether a machine limit or licences let it have fewer workers than it has loads.
-func (j *Job) Narrow() bool { return j.Width < j.Loads+j.Later }
+// narrow reports whether a machine limit or licences let it have fewer workers than it has loads.
+func (j *Job) narrow() bool { return j.Width < j.Loads+j.Later }
+
+// Limited reports whether its own machine limit is what does that.
+func (j *Job) Limited() bool { return j.narrow() && j.Width == float64(j.MachineLimit) }
 
 // headStart is how long before its last load a narrow job must get its workers, if it
 // is expected to take so long. All the work ahead of it is hurried by that much, which

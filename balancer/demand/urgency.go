@@ -180,10 +180,10 @@ func (w *Work) pace(j *Job) {
 	if j.Need == playout.Never {
 		return
 	}
-	top, slowest, boot, care := j.class.speed, playout.Never, 0.0, tuning.MostCare
+	top, slowest, fastest, boot, care := j.class.speed, playout.Never, 1.0, 0.0, tuning.MostCare
 	if q := j.Queue; q != nil {
 		top, slowest, boot = top+q.Top.Fastest, q.Sources()[0].Speed, q.Boot
-		if j.class.speed > 0 {
+		if fastest = max(1, q.workerSpeed(j)); j.class.speed > 0 {
 			slowest = q.workerSpeed(j)
 		}
 		// Time in hand costs what the studio could have done in it. The less that is,
@@ -221,6 +221,10 @@ func (w *Work) pace(j *Job) {
 	soonest := math.Exp(j.Time.Level-j.Time.Doubt) / 2
 	if j.Loads+j.Later > 0 && top > 0 {
 		soonest += max(0, j.Ahead-2*j.Doubt) / top
+	}
+	if j.Limited() && j.Time.Basis != estimate.Guessed {
+		// More machines would not make it any quicker.
+		soonest = max(soonest, j.Work()/j.Width*math.Exp(-j.Time.Doubt)/fastest)
 	}
 	if j.Missed = soonest > j.Need; !j.Missed {
 		return

@@ -40,7 +40,7 @@ func TestJobsWithMachineLimitsRunSideBySide(t *testing.T) {
 func TestTheWorkAheadOfAJobWithAMachineLimitIsHurriedAndTheReasonSaysSo(t *testing.T) {
 	r := behindANight(t, narrow("slim", 10, 8))
 	between(t, "to start 600 hours of work in under 4", r.launched, 50, 160)
-	mentions(t, r.reason("due"), "job slim", "only 10 machines at once", "higher priority")
+	mentions(t, r.reason("due"), "job slim", "a machine limit of 10", "higher priority")
 	if r.Jobs[1].Late {
 		t.Errorf("%+v", r.Jobs[1])
 	}
@@ -61,4 +61,12 @@ func TestALongJobHoldsUpThoseBehindItOnlyIfItsMachineLimitFillsTheStudio(t *test
 	}
 	between(t, "with a limit of 10, on 50 workers", launched(10), 0, 0)
 	between(t, "with a limit of 60", launched(60), 11, 100)
+}
+
+func TestAJobThatItsMachineLimitMakesLateAnywayStartsNoRush(t *testing.T) {
+	r := behindANight(t, narrow("slim", 10, 15))
+	between(t, "for a job that needs 15 hours, and has 12", r.launched, 0, 100)
+	if cure := r.Jobs[1].Cure; !r.Jobs[1].Late || cure == nil || cure.Code != "machine_limit" {
+		t.Errorf("%+v, cured by %+v", r.Jobs[1], cure)
+	}
 }

@@ -73,9 +73,9 @@ func (p *planner) whySized(q *demand.Queue) balancer.Reason {
 		return p.whyWorth(q, size, count)
 	}
 	due := cmp.Or(size.Pressing, d.due)
-	if by := due.HurriedBy; by != nil && by.Narrow() {
-		return reason(explain.Due, "it rents early for job %s, which is due at %s and may have only %s at once; a higher priority for that job would cost less: %s",
-			explain.JobName(by.Job), p.clock(by.Need), explain.Count(int(by.Width), "machine"), done)
+	if by := due.HurriedBy; by != nil && by.Limited() {
+		return reason(explain.Due, "it rents early for job %s, which is due at %s and has a machine limit of %d; a higher priority for that job would cost less: %s",
+			explain.JobName(by.Job), p.clock(by.Need), by.MachineLimit, done)
 	}
 	if size.Fast {
 		d.about += "; the caps leave room for too few of the cheapest machines, so those that get the most done go first"

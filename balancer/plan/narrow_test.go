@@ -51,18 +51,6 @@ func TestAGuessAboutAJobWithAMachineLimitStartsNoRush(t *testing.T) {
 	between(t, "for 400 frames on 5 machines, after 6 hours", behindANight(t, unknown).launched, 0, 15)
 }
 
-func TestALongJobHoldsUpThoseBehindItOnlyIfItsMachineLimitFillsTheStudio(t *testing.T) {
-	launched := func(limit int) int {
-		s := newScene(t)
-		s.own(50, balancer.WorkerIdle, "", "light")
-		long := s.due(job("long", 3000, 600), 100*time.Hour)
-		long.MachineLimit, long.Priority = limit, 70
-		return s.plan(long, s.due(job("soon", 30, 600), 3*time.Hour)).launched
-	}
-	between(t, "with a limit of 10, on 50 workers", launched(10), 0, 0)
-	between(t, "with a limit of 60", launched(60), 11, 100)
-}
-
 func TestAJobThatItsMachineLimitMakesLateAnywayStartsNoRush(t *testing.T) {
 	r := behindANight(t, narrow("slim", 10, 15))
 	between(t, "for a job that needs 15 hours, and has 12", r.launched, 0, 100)

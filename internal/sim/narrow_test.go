@@ -1,0 +1,28 @@
+package sim_test
+
+import (
+	"testing"
+
+	"github.com/render-balancer/balancer/balancer"
+	"github.com/render-balancer/balancer/internal/sim"
+	"github.com/render-balancer/balancer/internal/sim/workload"
+)
+
+// besideStudio plays some jobs with so many of the studio's machines.
+func besideStudio(t *testing.T, machines int, jobs ...workload.Job) *sim.Result {
+	s := scenario(t, balancer.PolicyCost, jobs...)
+	s.Studio = []sim.Crew{{Groups: []string{"light"}, Size: machines}}
+	r, _ := play(t, s)
+	return r
+}
+
+func TestAJobBehindALongOneRentsOnlyIfThatOnesMachineLimitFillsTheStudio(t *testing.T) {
+	for limit, rents := range map[int]bool{10: false, 60: true} {
+		long, soon := job("long", 3000, 600), job("soon", 30, 600)
+		long.MachineLimit, long.Priority, long.Due, soon.Due = limit, 70, 100*3600, 3*3600
+		long.TaskSeconds, soon.TaskSeconds = 600, 600
+		if r := besideStudio(t, 50, long, soon); r.Late > 0 || (r.Peak > 0) != rents {
+			t.Errorf("with a limit of %d: %d late, and %d instances", limit, r.Late, r.Peak)
+		}
+	}
+}

@@ -14,7 +14,6 @@ import (
 type turn struct {
 	start float64 // the latest start for the jobs ahead of them
 	lead  float64 // the same for the jobs of other queues
-	held  float64 // the workers that narrow jobs hold at start
 	by    *Job    // the job that sets start
 }
 
@@ -24,18 +23,18 @@ type turn struct {
 // ahead of them first, so those must have started early enough to leave time for
 // all the large work that follows.
 //
-// A narrow job must get its workers early. But it holds up the jobs behind it only as far
-// as the narrow jobs fill the studio. For example, five jobs with a machine limit of 10
-// run side by side on 100 workers, and none has to end before the next begins.
+// A narrow job must get its workers early. But once it has them it holds up nothing, so it
+// need only have begun when the jobs behind it must. For example, five jobs with a machine
+// limit of 10 run side by side on 100 workers, and none has to end before the next begins.
 func (g *Group) passUp(now time.Time) {
 	turns := slices.Repeat([]turn{{start: playout.Never, lead: playout.Never}}, len(g.Queues))
 	for _, j := range slices.Backward(g.Jobs) {
 		if j.Queue == nil || j.Loads+j.Later == 0 {
 			continue
 		}
-		first, by, holds, lasts := j.Start, j, 0.0, 0.0
+		first, by, lasts := j.Start, j, 0.0
 		if j.narrow() {
-			holds, lasts = j.Width, max(0, j.Work()/j.Width-j.Seconds)
+			lasts = max(0, j.Work()/j.Width-j.Seconds)
 			first -= j.headStart(lasts, now)
 		}
 		for n, q := range g.Queues {
@@ -44,20 +43,18 @@ func (g *Group) passUp(now time.Time) {
 				start, behind = lead, q.Head
 			}
 			if start < j.Start && q.Within(j.Queue) && (j.Loads > 0 || j.Release == playout.Never || j.Release < start) {
-				turns[n].held += holds
-				beside := max(0, 1-turns[n].held/max(j.class.workers, 1))
-				j.Start, j.HurriedBy = min(j.Start, start+beside*lasts), behind
+				j.Start, j.HurriedBy = min(j.Start, start+lasts), behind
 				if start < first {
 					first, by = start, behind
 				}
 			}
 		}
 		own := &turns[slices.Index(g.Queues, j.Queue)]
-		if holds == 0 && j.Start < playout.Never {
+		if !j.narrow() && j.Start < playout.Never {
 			own.lead = min(own.lead, j.Start) - j.Work()/max(j.class.speed+j.Queue.Top.Speed*tuning.LeadTop, 1)
 		}
 		if first < own.start {
-			own.start, own.held, own.by = first, holds, by
+			own.start, own.by = first, by
 		}
 	}
 }
@@ -70,10 +67,10 @@ func (j *Job) Limited() bool { return j.narrow() && j.Width == float64(j.Machine
 
 // headStart is how long before its last load a narrow job must get its workers, if it
 // is expected to take so long. All the work ahead of it is hurried by that much, which
-// is too dear to do for the doubt in a mere guess.
+// is too dear to do for the doubt in a mere guess. Any other doubt may take half of the time to spare.
 func (j *Job) headStart(lasts float64, now time.Time) float64 {
 	if j.Time.Basis != estimate.Guessed {
-		return (lasts+j.Seconds)*math.Exp(j.Time.Doubt) - j.Seconds
+		return lasts + min((lasts+j.Seconds)*math.Expm1(j.Time.Doubt), max(0, j.Start-lasts)/2)
 	}
 	return min(lasts, tuning.NarrowShare*max(0, j.Start+now.Sub(j.Submitted).Seconds()))
 }

@@ -92,7 +92,8 @@ func (p *planner) liftBound(j *demand.Job) *Cure {
 			if licences > float64(b.Limit.Max) {
 				return &Cure{Code: explain.Limit, Subject: b.Limit.Name, Value: licences, Text: fmt.Sprintf("raise limit %s to %g", b.Limit.Name, licences)}
 			}
-		} else if workers > j.Width {
+		} else if workers > j.Width || j.Queue != nil && !p.grantOf(j.Queue).Short {
+			workers = max(workers, j.Width+1)
 			return &Cure{Code: explain.MachineLimit, Subject: j.ID, Value: workers, Text: fmt.Sprintf("raise its machine limit to %g", workers)}
 		}
 	}

@@ -73,7 +73,7 @@ func (p *planner) whySized(q *demand.Queue) balancer.Reason {
 		return p.whyWorth(q, size, count)
 	}
 	due := cmp.Or(size.Pressing, d.due)
-	if by := due.HurriedBy; by != nil && by.Limited() {
+	if by := cmp.Or(due.HurriedBy, due); by.Limited() && by != q.Head {
 		return reason(explain.Due, "it rents early for job %s, which is due at %s and has a machine limit of %d; a higher priority for that job would cost less: %s",
 			explain.JobName(by.Job), p.clock(by.Need), by.MachineLimit, done)
 	}

@@ -62,16 +62,21 @@ func (s *sizer) sureRuns(short shortfall, cheap float64) []playout.Run {
 		}
 		run.Loads, sure = more/run.Seconds, sure+more
 		if short.atRisk(run) {
-			run.Stop *= 1 - tuning.InHand
+			run.Stop -= slack(run.Run) * tuning.InHand
 		}
 		if s.q.Head.StudioSpeed() > 0 {
 			// The last hours are best left to the studio. A slow job then finds the cheap
 			// pools free, and a spot machine that is lost then would make its job late.
-			run.Stop -= min(max(run.Stop, 0)*tuning.Early*cheap, tuning.EarlyHours*demand.Hour)
+			run.Stop -= min(slack(run.Run)*tuning.Early*cheap, tuning.EarlyHours*demand.Hour)
 		}
 		runs = append(runs, run.Run)
 	}
 	return runs
+}
+
+// slack is the part of a run's time that more machines could save. A machine limit takes the rest.
+func slack(run playout.Run) float64 {
+	return max(0, run.Stop-max(0, run.Loads/run.Width-1)*run.Seconds)
 }
 
 // atRisk reports whether jobs that are yet to come may get ahead of a run, with too
@@ -115,7 +120,7 @@ func (s *sizer) beyondRecovery(run dueRun, work float64) float64 {
 func (s *sizer) late(runs []playout.Run, change int, share float64) (work float64) {
 	s.set(change)
 	for _, run := range runs {
-		run.Stop = max(run.Stop*share, s.best.Boot)
+		run.Stop = max(run.Stop-slack(run)*(1-share), s.best.Boot)
 		work += s.player.Play(run, s.rented).Left * run.Seconds
 	}
 	return work

@@ -97,6 +97,11 @@ func (s *sizer) shortOf(j *demand.Job) playout.Run {
 	if firstWave && j.StudioSpeed() > 0 && j.Need > tuning.SoonMeasured*(j.Seconds+s.q.Boot) {
 		run.Loads = max(0, run.Loads+(j.Loads+j.Later)*math.Expm1(-tuning.LowGuess*max(t.Doubt, t.Spread*2/3)))
 	}
+	if j.Limited() && j.StudioSpeed() >= j.Width && t.Basis != estimate.Guessed {
+		// In the end the studio gives it all the workers that it may have, so rented ones can
+		// help only before that. A mere guess is not worth so much hurry.
+		run.Stop -= (j.Loads + j.Later - j.Alone.Short) * j.Seconds / j.Width
+	}
 	if j.Capped() {
 		run.Width = min(run.Width, j.Rented+j.Room)
 	}

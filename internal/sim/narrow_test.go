@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/render-balancer/balancer/balancer"
@@ -24,5 +25,18 @@ func TestAJobBehindALongOneRentsOnlyIfThatOnesMachineLimitFillsTheStudio(t *test
 		if r := besideStudio(t, 50, long, soon); r.Late > 0 || (r.Peak > 0) != rents {
 			t.Errorf("with a limit of %d: %d late, and %d instances", limit, r.Late, r.Peak)
 		}
+	}
+}
+
+func TestAJobWithATightMachineLimitIsOnTimeBehindOthersWithoutARush(t *testing.T) {
+	var jobs []workload.Job
+	for n, limit := range []int{0, 0, 0, 0, 0, 0, 0, 0, 10, 10, 10, 10, 10, 3} {
+		j := job(fmt.Sprint("shot", n), 120, 900)
+		j.MachineLimit, j.TaskSeconds, j.Due = limit, 900, 15*3600
+		jobs = append(jobs, j)
+	}
+	// The last one takes 10 hours, so 390 hours of work must have begun within 5.
+	if r := besideStudio(t, 18, jobs...); r.Late > 0 || r.Peak > 160 {
+		t.Errorf("%d late, and %d instances", r.Late, r.Peak)
 	}
 }

@@ -40,3 +40,15 @@ func TestAJobWithATightMachineLimitIsOnTimeBehindOthersWithoutARush(t *testing.T
 		t.Errorf("%d late, and %d instances", r.Late, r.Peak)
 	}
 }
+
+func TestAJobThatHoldsAllLicencesEndsInTimeForTheOneBehindIt(t *testing.T) {
+	long, soon := job("long", 1200, 600), job("soon", 30, 600)
+	long.Priority, long.Due, soon.Due = 70, 100*3600, 7*3600
+	long.TaskSeconds, soon.TaskSeconds, long.Limits, soon.Limits = 600, 600, []string{"renderer"}, []string{"renderer"}
+	s := scenario(t, balancer.PolicyCost, long, soon)
+	s.Studio = []sim.Crew{{Groups: []string{"light"}, Size: 5}}
+	s.Rules.Limits = map[string]balancer.LimitRule{"renderer": {Max: new(40)}}
+	if r, _ := play(t, s); r.Late > 0 {
+		t.Errorf("%+v", r.LateJobs)
+	}
+}

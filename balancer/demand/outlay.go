@@ -19,11 +19,10 @@ func (w *Work) roughOutlay() outlay {
 			if widest == nil || j.class.speed > widest.class.speed {
 				widest = j
 			}
-			due := j.due
-			if work += j.Work(); due < playout.Never && due > 0 && j.WaitCost == 0 && j.class.speed > 0 {
-				lacking = max(lacking, work-w.studioWork(widest, due))
-				o.rented[j.Place], paced = lacking/max(work, 1), max(paced, min(lacking/due, work/j.Seconds))
-			} else if o.rented[j.Place] = 1; j.WaitCost > 0 || due < playout.Never {
+			if work += j.Work(); j.due < playout.Never && j.due > 0 && j.WaitCost == 0 && j.class.speed > 0 {
+				lacking = max(lacking, work-w.studioWork(widest, j.due))
+				o.rented[j.Place], paced = lacking/max(work, 1), max(paced, min(lacking/j.due, work/j.Seconds))
+			} else if o.rented[j.Place] = 1; j.WaitCost > 0 || j.due < playout.Never {
 				// Somebody waits for it, so each of its tasks may get a machine.
 				lacking, rushed = lacking+j.Work(), rushed+j.Loads
 			}

@@ -230,7 +230,7 @@ func (p *play) conclude(j *Job, left, stop, speed float64) {
 	}
 	if j.Loads+j.Later > 0 || j.waits {
 		if j.Width < playout.Never {
-			out.Last = max(out.Last, min(out.First, out.Last)+(j.Work()/j.Width-j.Seconds)/speed)
+			out.Last = max(out.Last, min(out.First, out.Last)+j.firstToLast(j.Width)/speed)
 		}
 		// Jobs that share licences take turns with them, whatever machines there are.
 		for _, l := range j.limits {

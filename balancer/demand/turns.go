@@ -34,7 +34,7 @@ func (g *Group) passUp(now time.Time) {
 		}
 		first, by, lasts := j.Start, j, 0.0
 		if j.narrow() {
-			lasts = max(0, j.Work()/j.Width-j.Seconds)
+			lasts = j.firstToLast(j.Width)
 			first -= j.headStart(lasts, now)
 		}
 		for n, q := range g.Queues {

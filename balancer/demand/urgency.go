@@ -180,10 +180,10 @@ func (w *Work) pace(j *Job) {
 	if j.Need == playout.Never {
 		return
 	}
-	top, slowest, fastest, boot, care := j.class.speed, playout.Never, 1.0, 0.0, tuning.MostCare
+	slowest, boot, care := playout.Never, 0.0, tuning.MostCare
 	if q := j.Queue; q != nil {
-		top, slowest, boot = top+q.Top.Fastest, q.Sources()[0].Speed, q.Boot
-		if fastest = max(1, q.workerSpeed(j)); j.class.speed > 0 {
+		slowest, boot = q.Sources()[0].Speed, q.Boot
+		if j.class.speed > 0 {
 			slowest = q.workerSpeed(j)
 		}
 		// Time in hand costs what the studio could have done in it. The less that is,
@@ -217,22 +217,34 @@ func (w *Work) pace(j *Job) {
 	}
 	j.Start = min(start, j.Need-task/slowest) - w.Cycle
 
-	// Most of a job's tasks have ended by the median time, so this errs toward trying.
-	soonest := math.Exp(j.Time.Level-j.Time.Doubt) / 2
-	if j.Loads+j.Later > 0 && top > 0 {
-		soonest += max(0, j.Ahead-2*j.Doubt) / top
-	}
-	if j.Limited() && j.Time.Basis != estimate.Guessed {
-		// More machines would not make it any quicker.
-		soonest = max(soonest, j.Work()/j.Width*math.Exp(-j.Time.Doubt)/fastest)
-	}
-	if j.Missed = soonest > j.Need; !j.Missed {
+	if j.Missed = j.soonest() > j.Need; !j.Missed {
 		return
 	}
 	j.Start, j.Worth = playout.Never, max(j.Worth, j.UsualCost/Hour)
 	if !j.FinishBy {
 		j.Worth = max(j.Worth, tuning.Overdue*j.UsualCost/Hour)
 	}
+}
+
+// soonest is when a job could be done at best, on the largest fleet. Most of its tasks have
+// ended by the median time, so this errs toward trying.
+func (j *Job) soonest() float64 {
+	soonest, top := math.Exp(j.Time.Level-j.Time.Doubt)/2, j.class.speed
+	if j.Queue != nil {
+		top += j.Queue.Top.Fastest
+	}
+	if j.Loads+j.Later > 0 && top > 0 {
+		soonest += max(0, j.Ahead-2*j.Doubt) / top
+	}
+	if !j.Limited() || j.Time.Basis == estimate.Guessed {
+		return soonest
+	}
+	// At its machine limit, only faster machines would make it any quicker.
+	fastest := 1.0
+	if j.Queue != nil {
+		fastest = max(fastest, j.Queue.workerSpeed(j))
+	}
+	return max(soonest, j.Work()/j.Width*math.Exp(-j.Time.Doubt)/fastest)
 }
 
 // lastTurn is when a job that none of the studio's workers is on must have had its turn, or
@@ -250,7 +262,7 @@ func (j *Job) lastTurn() float64 {
 func (j *Job) lead() float64 {
 	lead := 0.0
 	if pace := j.Pace(); pace > 0 {
-		lead = max(0, j.Work()/pace-j.Seconds)
+		lead = j.firstToLast(pace)
 	}
 	if j.Queue != nil {
 		lead += tuning.LeadBoots * j.Queue.Boot

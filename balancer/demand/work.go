@@ -142,6 +142,9 @@ type Job struct {
 // Work is the time of all its loads that have yet to start, at speed 1.
 func (j *Job) Work() float64 { return (j.Loads + j.Later) * j.Seconds }
 
+// firstToLast is the time from the start of its first load to that of its last, on so many workers of speed 1.
+func (j *Job) firstToLast(workers float64) float64 { return max(0, j.Work()/workers-j.Seconds) }
+
 // Studio is the pools of the studio's workers that can run it.
 func (j *Job) Studio() []playout.Access { return j.class.access }
 

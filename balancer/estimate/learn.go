@@ -78,7 +78,7 @@ func (e *Estimates) newSample(job int) state.Sample {
 		Group: links.Group.Name, Name: j.Name, Arrived: min(state.At(j.Submitted), now), Seen: now,
 		Loads: allLoads(j), Weight: float64(1 + links.Dependants), Dependent: len(j.After) > 0,
 	}
-	if j.Completed == 0 && len(j.Finished) == 0 && j.TaskSeconds > 0 && usable(j.TaskSeconds) {
+	if j.Completed == 0 && len(j.Finished) == 0 && statesTime(j) {
 		s.Stated = logTime(j.TaskSeconds)
 	}
 	// The jobs of the first look may have been there for days.

@@ -3,11 +3,15 @@ package estimate
 import (
 	"math"
 
+	"github.com/render-balancer/balancer/balancer"
 	"github.com/render-balancer/balancer/balancer/tuning"
 )
 
 // trusted describes the errors of a farm's estimates before any has been checked.
 var trusted = moments{variance: tuning.StatedSpread * tuning.StatedSpread, count: tuning.StatedJobs}
+
+// statesTime reports whether the farm gives a usable estimate or average for a job's tasks.
+func statesTime(j *balancer.Job) bool { return j.TaskSeconds > 0 && usable(j.TaskSeconds) }
 
 // statedError is how far a job's mean task time lay above the farm's estimate, as a logarithm.
 func statedError(s *sample) (value, weight float64) {

@@ -146,7 +146,7 @@ func (e *Estimates) measure(t *Task, job int, s *state.Sample) float64 {
 		t.Spread = clampSpread(math.Sqrt((6*t.Spread*t.Spread + seen*timed.Spread*timed.Spread) / (6 + seen)))
 		t.update(timed.Level, t.Spread/math.Sqrt(timed.Tasks))
 		t.Basis = Measured
-	case j.TaskSeconds > 0 && usable(j.TaskSeconds):
+	case statesTime(j):
 		if level := logTime(j.TaskSeconds) - t.Spread*t.Spread/2; j.Completed > 0 {
 			t.Level, t.Doubt, t.Shared, t.Basis = level, t.Spread/math.Sqrt(Count(j.Completed)), 0, Measured
 		} else if j.Quoted {
